@@ -1,0 +1,25 @@
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import codon
+from benchmarks.timing import Bench
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
+parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
+parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
+parser.add_argument("--repeats", type=int, default=3, help="runs of each command; the median is shown (default: 3)")
+parser.add_argument("--no-scaling", action="store_true", help="leave out the long runs, which need 15 GB of disk")
+parser.add_argument("--keep", help="a folder in which to keep the inputs for the next time")
+arguments = parser.parse_args()
+
+print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
+    scratch = Path(arguments.keep or temporary).absolute()
+    scratch.mkdir(exist_ok=True)
+    bench = Bench(scratch, arguments.repeats)
+    bench.clear()
+    codon.run(bench, arguments.count, arguments.genomes, scaling=not arguments.no_scaling)
+    bench.clear()

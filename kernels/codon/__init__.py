@@ -1,0 +1,1 @@
+"""Codon counts, the codon-bias metrics and the distance D."""

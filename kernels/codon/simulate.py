@@ -1,0 +1,52 @@
+"""Coding sequences whose distance D is known."""
+
+import numpy as np
+
+from regnum.kernels.arrays import Bytes, Floats, Ints, Mask, offsets_of
+from regnum.kernels.codon.fits import model_probabilities
+from regnum.kernels.codon.genetic_code import CODON_INDEX, CODONS, DEFAULT_CODE, genetic_code
+from regnum.kernels.codon.occ import PAIR_CODONS
+from regnum.kernels.text.spans import Spans
+
+_LETTERS: Bytes = np.frombuffer("".join(CODONS).encode(), np.uint8)
+
+
+def simulate_genes(
+    lengths: Ints, xi: float, gamma: float, preference: Floats, bias: Floats, random: np.random.Generator
+) -> Spans:
+    """Genes of these lengths in codons, between ATG and TAA, under the standard code.
+
+    The nine two-codon amino acids follow the full model with this xi and gamma. The other families favour
+    codons by `preference`, shape (64,), raised to the power of each gene's `bias`.
+    """
+    code = genetic_code(DEFAULT_CODE)
+    gene = np.repeat(np.arange(len(lengths)), lengths)
+    families = code.families
+    family = random.choice(len(families.sizes), len(gene), p=np.sqrt(families.sizes) / np.sqrt(families.sizes).sum())
+    codons = np.empty(len(gene), np.int64)
+    pairs = {frozenset(pair): pair for pair in PAIR_CODONS.tolist()}
+    for number, members in enumerate(np.split(families.codons, families.offsets[1:-1])):
+        sites = np.flatnonzero(family == number)
+        if pair := pairs.get(frozenset(members.tolist())):
+            codons[sites] = np.where(_takes_first_codon(gene[sites], xi, gamma, random), *pair)
+        else:
+            weights = (preference[members] ** bias[:, None]).cumsum(axis=1)[gene[sites]]
+            codons[sites] = members[(random.random((len(sites), 1)) * weights[:, -1:] > weights).sum(axis=1)]
+
+    offsets = offsets_of(lengths + 2)
+    framed = np.full(offsets[-1], CODON_INDEX["TAA"])
+    framed[offsets[:-1]] = CODON_INDEX["ATG"]
+    framed[np.arange(len(gene)) + 2 * gene + 1] = codons
+    return Spans.from_offsets(_LETTERS.reshape(64, 3)[framed].ravel(), 3 * offsets)
+
+
+def _takes_first_codon(gene: Ints, xi: float, gamma: float, random: np.random.Generator) -> Mask:
+    """Draw k for each gene from P(k | L), and give the first codon to k of its L sites at random."""
+    n_sites = np.bincount(gene)
+    k = np.zeros_like(n_sites)
+    for length in np.unique(n_sites).tolist():
+        genes = np.flatnonzero(n_sites == length)
+        k[genes] = random.choice(length + 1, len(genes), p=model_probabilities(xi, gamma, length))
+    rank = np.empty_like(gene)
+    rank[np.argsort(gene + random.random(len(gene)))] = np.arange(len(gene)) - offsets_of(n_sites)[gene]
+    return rank < k[gene]

@@ -1,0 +1,1 @@
+"""Searching, splitting and copying text that lies in one buffer of bytes."""

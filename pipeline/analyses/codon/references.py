@@ -1,0 +1,139 @@
+"""What a genome's genes are compared with in CAI, Fop, CBI, MELP and tAI. Never another organism's table."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from regnum.kernels.arrays import Floats, Mask
+from regnum.kernels.codon import adaptation
+from regnum.kernels.codon.genetic_code import CODON_INDEX, CODONS, GeneticCode
+from regnum.kernels.codon.metrics import Reference
+from regnum.kernels.codon.tally import Tally
+from regnum.kernels.text.spans import Spans
+from regnum.pipeline.genomes.genome import Genome
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
+
+REFERENCES = Table(
+    "codon_references",
+    "What a genome's genes were compared with. Where an origin is null, so are the metrics that need it.",
+    (
+        GENOME_ID,
+        Column("genes_origin", Kind.LABEL, "The reference genes: supplied, or ribosomal (by their products)"),
+        Column("n_reference_genes", Kind.COUNT, "How many there are"),
+        Column("cai_origin", Kind.LABEL, "The weights of CAI: supplied, or reference_genes"),
+        Column("optimal_origin", Kind.LABEL, "The optimal codons of Fop and CBI: supplied, or reference_genes"),
+        Column("tai_model", Kind.LABEL, "The wobble rules of tAI: prokaryote or eukaryote"),
+        Column("warnings", Kind.TEXT, "What deserves a look"),
+    ),
+)
+
+MIN_RIBOSOMAL_GENES = 10
+_RIBOSOMAL = re.compile(
+    r"ribosomal (\S+ )?(subunit |stalk )?protein|protein component of the .*ribosomal subunit|^ribosomal$"
+)
+_NOT_RIBOSOMAL = re.compile(
+    "transferase|methylase|kinase|hydroxylase|oxygenase|ligase|protease|modif|matur|biogenesis|accessory|chaperone"
+    "|mitochondri|chloroplast|plastid|ribosomal rna|protein genes?"
+)
+_UNSEEN_WEIGHT = 0.01  # for a supplied weight of 0, which would make CAI 0 (Bulmer 1988; codonW does the same)
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+def choose_reference(genome: Genome, tally: Tally) -> tuple[Reference, Mask, Rows]:
+    """The reference, which genes are in it, and the row that records where each part came from."""
+    names, weights, trna = (genome.extras.get(name) for name in ("reference_genes", "codon_weights", "trna"))
+    warnings = ""
+    if names:
+        is_reference, n_found = _named_genes(genome, names)
+        if n_found < len(names) / 2:
+            warnings = f"only {n_found} of the {len(names)} supplied reference genes are among its counted genes"
+    else:
+        is_reference = _ribosomal_genes(genome.cds.products[genome.genes])
+
+    reference = reference_of(tally, is_reference)
+    derived = "reference_genes" if is_reference.any() else None
+    reference = with_supplied(reference, (weights or {}).get("cai_w"), (weights or {}).get("optimal"))
+    tai_model = None
+    if trna:
+        copies = trna_copies(trna["copies"], trna["special"], genome.code)
+        prokaryote = is_prokaryote(genome.metadata.get("domain", ""), copies)
+        reference = replace(reference, tai_weights=adaptation.tai_weights(copies, genome.code, prokaryote=prokaryote))
+        tai_model = "prokaryote" if prokaryote else "eukaryote"
+
+    account = REFERENCES.rows(
+        genes_origin=derived and ("supplied" if names else "ribosomal"),
+        n_reference_genes=np.count_nonzero(is_reference),
+        cai_origin="supplied" if weights and "cai_w" in weights else derived,
+        optimal_origin="supplied" if weights and "optimal" in weights else derived,
+        tai_model=tai_model,
+        warnings=warnings,
+    )
+    return reference, is_reference, account
+
+
+def reference_of(tally: Tally, is_reference: Mask) -> Reference:
+    everything = tally.counts.sum(axis=1, dtype=np.int64)
+    if not is_reference.any():
+        return Reference(everything)
+    chosen = tally.counts[:, is_reference].sum(axis=1, dtype=np.int64)
+    return Reference(
+        genome_counts=everything,
+        reference_counts=chosen,
+        cai_weights=adaptation.cai_weights(chosen, tally.code),
+        optimal=adaptation.optimal_codons(chosen, everything - chosen, tally.code),
+    )
+
+
+def with_supplied(
+    reference: Reference, weights: Mapping[str, float] | None, optimal: Collection[str] | None
+) -> Reference:
+    """Supplied weights and optimal codons go before those of the reference genes."""
+    if weights is not None:
+        values = np.array([weights.get(codon, np.nan) for codon in CODONS], np.float64)
+        reference = replace(reference, cai_weights=np.where(values == 0, _UNSEEN_WEIGHT, values))
+    if optimal is not None:
+        reference = replace(reference, optimal=np.array([codon in optimal for codon in CODONS]))
+    return reference
+
+
+def trna_copies(ordinary: Mapping[str, float], special: Mapping[str, float], code: GeneticCode) -> Floats:
+    """By the codon that each anticodon matches.
+
+    `special` are those that a tRNA finder called selenocysteine or suppressor tRNAs. They count only where the
+    code makes their codon a sense codon, as TGA is in Mycoplasma.
+    """
+    copies = np.zeros(64)
+    for table in (ordinary, special):
+        for anticodon, n in table.items():
+            codon = CODON_INDEX[anticodon[::-1].translate(_COMPLEMENT)]
+            copies[codon] += n if table is ordinary or code.is_sense[codon] else 0
+    return copies
+
+
+def is_prokaryote(domain: str, copies: Floats) -> bool:
+    """With no domain stated the tRNAs tell: eukaryotes have 7 or 8 anticodons that begin with A, others 0 to 4."""
+    if stated := re.search("bacteria|archaea|eukary", domain.lower()):
+        return stated[0] != "eukary"
+    return np.count_nonzero(copies[::4]) < 5
+
+
+def _named_genes(genome: Genome, names: Collection[str]) -> tuple[Mask, int]:
+    """Genes that the list names by id, locus tag or protein id, and how many of its names were found."""
+    cds, genes = genome.cds, genome.genes
+    columns = [Spans.of(names), *(each[genes].compact() for each in (cds.ids, cds.locus_tags, cds.protein_ids))]
+    matches = Spans.concatenate(columns).first_equal()[len(names) :]
+    is_named = matches < len(names)
+    return is_named.reshape(3, -1).any(axis=0), len(set(matches[is_named].tolist()))
+
+
+def _ribosomal_genes(products: Spans) -> Mask:
+    # Ensembl's descriptions go on after the product's name, and mention other proteins there.
+    names = products.before(";").before(" [")
+    is_ribosomal = names.contains("ribosomal")
+    candidates = (name.lower().strip() for name in names[is_ribosomal].to_list())
+    is_ribosomal[is_ribosomal] = [
+        bool(_RIBOSOMAL.search(name)) and not _NOT_RIBOSOMAL.search(name) for name in candidates
+    ]
+    return is_ribosomal & (np.count_nonzero(is_ribosomal) >= MIN_RIBOSOMAL_GENES)

@@ -1,0 +1,31 @@
+"""Cut the work into tasks by input bytes. A task costs about 1.5 ms of scheduling, a file per table and a commit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from regnum.pipeline.engine.job import Stages
+from regnum.pipeline.engine.plan import Assignment
+
+_SECONDS_PER_GENOME = 0.002
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
+_TASKS_PER_WORKER = 4
+
+
+def estimate_seconds(stages: Stages[Any], assignments: Sequence[Assignment]) -> list[float]:
+    rate = sum(stage.seconds_per_gigabyte for stage in stages.per_genome)
+    return [_SECONDS_PER_GENOME + rate * stages.reader.gigabytes(each.subject) for each in assignments]
+
+
+def make_batches(assignments: Sequence[Assignment], seconds: Sequence[float], n_workers: int) -> list[list[Assignment]]:
+    """Consecutive genomes, in batches that shrink toward the end so that the workers finish together."""
+    left = sum(seconds)
+    shortest = min(_SHORTEST_SECONDS, left / n_workers) if n_workers > 1 else _SHORTEST_SECONDS
+    batches: list[list[Assignment]] = []
+    room = 0.0
+    for assignment, cost in zip(assignments, seconds, strict=True):
+        if room < cost / 2:
+            batches.append([])
+            room = min(max(left / (_TASKS_PER_WORKER * n_workers), shortest), _LONGEST_SECONDS)
+        batches[-1].append(assignment)
+        room, left = room - cost, left - cost
+    return batches

@@ -1,0 +1,72 @@
+"""The tables that repeat what the log knows, so that it can be queried without regnum."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from regnum.pipeline.engine.stages import GenomeStage, digest
+from regnum.storage.results.log import Commit, Needs, State
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Table
+from regnum.storage.results.shards import RowWriter
+from regnum.storage.results.store import Store
+
+FAILURES = Table(
+    "failures",
+    "A genome that failed. Results of an earlier, good version of its file stay in the other tables.",
+    (
+        GENOME_ID,
+        Column("stage", Kind.LABEL, "The step at which it failed"),
+        Column("path", Kind.TEXT, "The file"),
+        Column("reason", Kind.TEXT, "What is wrong with the file, and what to do"),
+    ),
+)
+SOURCES = Table(
+    "sources",
+    "A file that a genome's results came from.",
+    (
+        GENOME_ID,
+        Column("role", Kind.LABEL, "What the file gave"),
+        Column("path", Kind.TEXT, "Where it was last seen"),
+        Column("bytes", Kind.TOTAL, "Its size on disk"),
+        Column("checksum", Kind.TEXT, "XXH3-128 of its decompressed content"),
+    ),
+)
+
+
+def samples_table(columns: Sequence[str]) -> Table:
+    carried = [Column(name, Kind.LABEL, f"Column {name} of the sample sheet, as text") for name in columns]
+    return Table(
+        "samples", "A genome that was read, with every other column of its sample sheet.", (GENOME_ID, *carried)
+    )
+
+
+def update_ledger(store: Store, stages: Sequence[GenomeStage[Any]] = ()) -> Commit:
+    """Stage the ledger tables that are out of date, and an empty shard for any declared table that has none."""
+    commit = Commit()
+    for table, rows in _ledger(store.state):
+        name, key = f"{table.name}/", digest(rows)
+        if store.state.keys.get(name) != key:
+            with RowWriter(store.folder, store.staging, table, table.name) as writer:
+                writer.add("", table.rows(**{c.name: [row.get(c.name) for row in rows] for c in table.columns}))
+            commit.put.files[writer.path] = writer.record
+            commit.put.keys[name], commit.put.needs[name] = key, Needs(stages=[], genomes=None)
+    present = set(store.state.names("table"))
+    for stage in stages:
+        for table in (table for table in stage.outputs if table.name not in present):
+            with RowWriter(store.folder, store.staging, table, stage.name) as writer:
+                commit.put.files[writer.path] = writer.record
+    return commit
+
+
+def _ledger(state: State) -> Iterator[tuple[Table, list[dict[str, Any]]]]:
+    yield FAILURES, [{"genome_id": genome, **failure} for genome, failure in sorted(state.failures.items())]
+    sources = sorted(state.sources.items())
+    yield (
+        SOURCES,
+        [
+            {"genome_id": genome, "role": role, **source, "stamp": None}
+            for genome, by_role in sources
+            for role, source in sorted(by_role.items())
+        ],
+    )
+    samples = [{**state.metadata.get(genome, {}), "genome_id": genome} for genome, _ in sources]
+    yield samples_table(sorted({column for row in samples for column in row} - {"genome_id"})), samples

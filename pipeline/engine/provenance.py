@@ -1,0 +1,33 @@
+"""What is recorded of each run that changes a store."""
+
+import datetime
+import functools
+import importlib.metadata
+import platform
+import shlex
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+_LIBRARIES = ("regnum", "numpy", "scipy", "numba", "biopython", "pyarrow", "zarr", "dask", "distributed")
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
+def describe_run(action: str, options: Mapping[str, Any], n_genomes: int) -> dict[str, Any]:
+    return {
+        "action": action,
+        "command": shlex.join(sys.argv),
+        "options": dict(options),
+        "versions": _versions(),
+        "n_genomes": n_genomes,
+        "started": now(),
+        "finished": None,
+    }
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}

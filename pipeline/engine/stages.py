@@ -1,0 +1,94 @@
+"""The three shapes of stage. A stage is a frozen dataclass of parameters with one pure `run`.
+
+It never sees paths, futures or retries. Its fields, its version and its inputs make the key of each result,
+and a result with that key is never computed twice.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import xxhash
+
+from regnum.storage.results.arrays import Layout, Tile
+from regnum.storage.results.schema import Array, Rows, Table
+from regnum.storage.results.snapshot import Snapshot
+
+G = TypeVar("G")
+
+
+def digest(*values: Any) -> str:
+    """A hash of JSON values that is the same in every process and on every machine."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
+
+
+def random_stream(seed: int, *names: str) -> np.random.Generator:
+    """Random numbers that depend on the seed and on what they are for, never on the worker or the order."""
+    return np.random.default_rng(int(digest(seed, *names), 16))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: ClassVar[str]
+    version: ClassVar[int]  # raise it when the same input would give other results
+
+    @property
+    def recipe(self) -> str:
+        return digest(self.name, self.version, asdict(self))
+
+
+@dataclass(frozen=True)
+class GenomeStage(Recipe, ABC, Generic[G]):
+    """Runs on one genome at a time. All such stages of a job share one reading of the genome."""
+
+    inputs: ClassVar[tuple[str, ...]] = ()  # besides the reader's: "sheet:<column>" or "extra:<table>"
+    outputs: ClassVar[tuple[Table, ...]]
+    seconds_per_gigabyte: ClassVar[float] = 0.3  # of decompressed input; a rough figure, for sizing batches
+
+    @abstractmethod
+    def run(self, genome: G) -> Iterable[Rows]:
+        """At most one `Rows` per output table."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A tile of a matrix, a clade, or a block of replicates."""
+
+    label: str = ""
+    genomes: tuple[str, ...] | None = None  # the genomes that it depends on; None for all
+    index: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class PartStage(Recipe, ABC):
+    """Runs once per part, on what earlier stages have stored.
+
+    Parts that write only tables are committed as they finish, and each is kept until its own genomes change.
+    Parts that fill arrays are committed together.
+    """
+
+    inputs: ClassVar[tuple[Table | Array, ...]]
+    outputs: ClassVar[tuple[Table | Array, ...]]
+
+    @abstractmethod
+    def parts(self, inputs: Snapshot) -> Sequence[Part]:
+        """Called in the driver, so it should look at ids and small tables only."""
+
+    def layouts(self, inputs: Snapshot) -> Mapping[Array, Layout]:
+        """The shape and labels of each array among the outputs."""
+        return {}
+
+    @abstractmethod
+    def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterable[Rows | Tile]:
+        """`random` is seeded from the part's key."""
+
+
+@dataclass(frozen=True)
+class AggregateStage(PartStage):
+    """Runs once, on a worker, over per-genome summaries. It should never need every gene."""
+
+    def parts(self, inputs: Snapshot) -> Sequence[Part]:
+        return [Part()]

@@ -1,0 +1,108 @@
+"""What runs on a worker, or in process: read, compute, write to staging, and return a commit as the receipt."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from regnum.pipeline.engine import interrupts
+from regnum.pipeline.engine.job import Stages
+from regnum.pipeline.engine.plan import Assignment, wanted_keys
+from regnum.pipeline.engine.stages import Part, PartStage, random_stream
+from regnum.storage.errors import InputError
+from regnum.storage.results.arrays import Tile, write_tile
+from regnum.storage.results.folder import Folder
+from regnum.storage.results.log import Commit, Failure
+from regnum.storage.results.schema import Rows, Table
+from regnum.storage.results.shards import RowWriter
+from regnum.storage.results.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class GenomeTask:
+    label: str
+    stages: Stages[Any]
+    assignments: Sequence[Assignment]
+    folder: Folder
+    staging: str
+
+    def __call__(self) -> Commit:
+        """A genome's own faults come back as data. A fault in writing is raised, and stops the run."""
+        receipt, recipes = Commit(), self.stages.recipes()
+        writers: dict[Table, RowWriter] = {}
+        with ExitStack() as stack:
+            for assignment in self.assignments:
+                if interrupts.requested():
+                    break
+                results = self._compute(assignment, recipes, receipt)
+                for stage in (stage for stage in self.stages.per_genome if stage.name in results):
+                    for table in stage.outputs:
+                        if table not in writers:
+                            writers[table] = stack.enter_context(
+                                RowWriter(self.folder, self.staging, table, stage.name)
+                            )
+                        writers[table].add(assignment.subject.id, results[stage.name].get(table))
+        receipt.put.files = {writer.path: writer.record for writer in writers.values()}
+        return receipt
+
+    def _compute(
+        self, assignment: Assignment, recipes: Mapping[str, str], receipt: Commit
+    ) -> dict[str, dict[Table, Rows]]:
+        """All of a genome's stages or none."""
+        subject, step = assignment.subject, self.stages.reader.name
+        results = {}
+        try:
+            genome, checksums = self.stages.reader.read(subject)
+            sources = {
+                role: source | {"checksum": checksums.get(role, source["checksum"])}
+                for role, source in subject.sources.items()
+            }
+            keys = wanted_keys(self.stages, recipes, replace(subject, sources=sources))
+            for stage in self.stages.per_genome:
+                if assignment.stored_keys.get(stage.name, keys[stage.name]) != keys[stage.name]:
+                    step = stage.name
+                    results[step] = {rows.table: rows for rows in stage.run(genome)}
+        except Exception as error:
+            receipt.put.failures[subject.id] = describe_failure(assignment, step, error)
+            return {}
+        receipt.put.sources[subject.id] = sources
+        receipt.put.keys |= {f"{name}/{subject.id}": keys[name] for name in results}
+        return results
+
+
+def describe_failure(assignment: Assignment, stage: str, error: Exception) -> Failure:
+    if isinstance(error, InputError):
+        return Failure(stage=stage, path=error.path, reason=error.problem)
+    reason = f"met a fault in regnum itself ({type(error).__name__}: {error}). Please report it, with this file."
+    if isinstance(error, MemoryError):
+        reason = "its worker crashed or ran out of memory. Check the file, or run with fewer --workers."
+    return Failure(stage=stage, path=next(iter(assignment.subject.sources.values()))["path"], reason=reason)
+
+
+@dataclass(frozen=True)
+class PartTask:
+    stage: PartStage
+    part: Part
+    key: str
+    unit: str
+    inputs: Snapshot
+    staging: str
+    arrays: Mapping[str, str]  # where each output array is being filled
+
+    @property
+    def label(self) -> str:
+        return self.stage.name
+
+    def __call__(self) -> Commit:
+        folder, receipt = self.inputs.folder, Commit()
+        tables: dict[str, Rows] = {}
+        for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
+            if isinstance(output, Tile):
+                write_tile(folder, self.arrays[output.array.name], output)
+            else:
+                tables[output.table.name] = output
+        for table in (output for output in self.stage.outputs if isinstance(output, Table)):
+            with RowWriter(folder, self.staging, table, self.stage.name) as writer:
+                writer.add(self.unit, tables.get(table.name))
+            receipt.put.files[writer.path] = writer.record
+        return receipt

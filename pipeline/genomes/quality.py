@@ -1,0 +1,84 @@
+"""The `genomes` table: what was read, and what became of every CDS."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from regnum.kernels.codon.genetic_code import CODON_BASES, IS_GC
+from regnum.pipeline.engine.stages import GenomeStage
+from regnum.pipeline.genomes.genome import Genome
+from regnum.pipeline.genomes.selection import REASONS
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text
+
+GENE_ID = Column("gene_id", Kind.TEXT, "The gene; in a FASTA file, the first word of its header")
+RECORD = Column("record", Kind.COUNT, "Its place among the CDS of its file, from 1; tells equal ids apart")
+
+GENOMES = Table(
+    "genomes",
+    "A genome that was read. n_cds = n_genes + the n_ column of each reason for skipping.",
+    (
+        GENOME_ID,
+        Column("source", Kind.LABEL, "The kind of file that its genes came from"),
+        Column("genetic_code", Kind.COUNT, "NCBI translation table"),
+        Column("genetic_code_origin", Kind.LABEL, "Where the code came from: sheet, option, inferred or default"),
+        Column("n_cds", Kind.COUNT, "CDS seen"),
+        Column("n_genes", Kind.COUNT, "CDS counted"),
+        *(Column(f"n_{reason}", Kind.COUNT, f"CDS skipped because {why}") for reason, why in REASONS.items()),
+        Column("n_partial", Kind.COUNT, "Counted genes that are marked as partial"),
+        Column("n_duplicate_ids", Kind.COUNT, "CDS whose id an earlier one has"),
+        Column("n_codons", Kind.TOTAL, "Sense codons counted, first codons included"),
+        Column("n_ambiguous_codons", Kind.TOTAL, "Codons left out of counted genes for a letter such as N"),
+        Column("coding_gc", Kind.FLOAT, "Share of G and C in the counted codons"),
+        Column("warnings", Kind.TEXT, "What deserves a look"),
+    ),
+)
+SKIPPED_GENES = Table(
+    "skipped_genes",
+    "A CDS that was not counted.",
+    (GENOME_ID, GENE_ID, RECORD, Column("reason", Kind.LABEL, f"One of: {', '.join(REASONS)}")),
+)
+
+_GC_SHARE = IS_GC[CODON_BASES].mean(axis=1)
+_FEW_GENES = 100
+
+
+@dataclass(frozen=True)
+class GenomeQuality(GenomeStage[Genome]):
+    name: ClassVar = "genomes"
+    version: ClassVar = 1
+    outputs: ClassVar = (GENOMES, SKIPPED_GENES)
+
+    def run(self, genome: Genome) -> Iterator[Rows]:
+        cds, selection, totals = genome.cds, genome.selection, genome.codon_totals
+        skipped = selection.tally()
+        yield GENOMES.rows(
+            source="cds_fasta",
+            genetic_code=genome.code.number,
+            genetic_code_origin=selection.code_origin,
+            n_cds=len(cds),
+            n_genes=len(genome.genes),
+            **{f"n_{reason}": n for reason, n in skipped.items()},
+            n_partial=np.count_nonzero(cds.is_partial & selection.counts),
+            n_duplicate_ids=np.count_nonzero(cds.ids.first_equal() != np.arange(len(cds))),
+            n_codons=totals.sum(),
+            n_ambiguous_codons=genome.triplets.n_ambiguous.sum(),
+            coding_gc=(totals * _GC_SHARE).sum() / totals.sum(),
+            warnings="; ".join(_warnings(genome, skipped)),
+        )
+        rows, names = np.flatnonzero(~selection.counts), list(REASONS)
+        yield SKIPPED_GENES.rows(
+            gene_id=packed_text(*cds.ids[rows].pack()),
+            record=rows + 1,
+            reason=[names[reason] for reason in selection.reasons[rows].tolist()],
+        )
+
+
+def _warnings(genome: Genome, skipped: dict[str, int]) -> Iterator[str]:
+    if genome.selection.code_origin == "inferred":
+        yield f"genetic code {genome.code.number} was inferred from stop codons inside genes"
+    if (broken := (skipped["bad_length"] + skipped["internal_stop"]) / len(genome.cds)) > 0.1:
+        yield f"{broken:.0%} of the CDS were skipped for their length or for stop codons"
+    if len(genome.genes) < _FEW_GENES:
+        yield f"fewer than {_FEW_GENES} genes"

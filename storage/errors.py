@@ -1,0 +1,24 @@
+"""The errors that regnum explains. Each message names what is wrong and what to do about it."""
+
+
+class RegnumError(Exception):
+    """Anything that a user can act on. The command line prints it without a traceback."""
+
+
+class RefusedError(RegnumError):
+    """The call was turned down before any work; nothing has changed."""
+
+
+class InputError(RefusedError):
+    """A file cannot be used as it is. If it belongs to one genome, that genome fails and the others go on."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path, self.problem = path, problem
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.problem}"
+
+
+class RunError(RegnumError):
+    """A run began and could not finish. What it had committed stays."""

@@ -1,0 +1,142 @@
+"""The one reader of tables that users supply: CSV, TSV or a workbook, as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from regnum.storage.errors import InputError
+from regnum.storage.formats.compressed import read_content
+from regnum.storage.wording import listing
+
+_SEPARATORS = "\t,;|"
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEADER_WITHIN = 50  # rows of title or comment that may stand above the header
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int  # as the user's editor or spreadsheet shows it
+    cells: Mapping[str, str]  # blank cells are left out
+
+    def get(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Every cell is text: 001, 1.10 and NA are ids. Column names are lower snake case."""
+
+    path: str
+    columns: Sequence[str]
+    rows: Sequence[Row]
+
+    def resolve(self, cell: str) -> str:
+        """The path in a cell, which is relative to the sheet and may have been typed on Windows."""
+        path = os.path.join(os.path.dirname(self.path), os.path.expanduser(cell))
+        return os.path.abspath(path if os.path.exists(path) else path.replace("\\", "/"))
+
+    def refuse_if(self, problems: Sequence[str]) -> None:
+        if problems:
+            raise InputError(self.path, f"mend these rows:{listing(problems, 50)}")
+
+
+def read_sheet(path: str, aliases: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
+    """Read the table under the first row that names every `required` column.
+
+    `aliases` gives, for a column, the headings that mean it, best first. Other columns keep their own names.
+    """
+    path = os.path.abspath(path)
+    seen: list[str] = []
+    for rows in _readings(path):
+        for number, headings in enumerate(rows[:_HEADER_WITHIN], start=1):
+            columns = _name_columns(headings, aliases)
+            if all(column in columns for column in required):
+                return _under_header(path, columns, number, rows[number:])
+        seen = max(seen, next((row for row in rows if any(row)), []), key=len)
+    if not seen:
+        raise InputError(path, "the table is empty.")
+    wanted = " and ".join(f"{column} (or {', '.join(aliases[column][1:])})" for column in required)
+    raise InputError(path, f"needs a header row with {wanted}; its first row has: {', '.join(seen)[:200]}")
+
+
+def parse_number(cell: str) -> float:
+    """A decimal point or comma; NaN for anything else."""
+    is_number = re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", cell)
+    return float(cell.replace(",", ".")) if is_number else math.nan
+
+
+def _readings(path: str) -> Iterator[list[list[str]]]:
+    """The ways to take the file as rows of cells: each worksheet, or each separator."""
+    content = read_content(path).tobytes()
+    try:
+        yield from _worksheets(content) if content.startswith(_WORKBOOK_MAGIC) else _splittings(content)
+    except ValueError as error:
+        raise InputError(path, f"cannot be read as a table ({error}). Save it as TSV, CSV or xlsx.") from None
+
+
+def _worksheets(content: bytes) -> Iterator[list[list[str]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def text(cell: object) -> str:
+        return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for name in workbook.sheet_names:
+            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            yield [[text(cell) for cell in row] for row in cells]
+    except CalamineError as error:
+        raise ValueError(error) from None
+
+
+def _splittings(content: bytes) -> Iterator[list[list[str]]]:
+    from charset_normalizer import from_bytes
+
+    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None:
+        raise ValueError("it is not text")
+    text = str(decoded)
+    # A row with one cell matches any separator, so the one that most lines hold goes first.
+    opening = text[:20_000].splitlines()[:_HEADER_WITHIN]
+    for separator in sorted(_SEPARATORS, key=lambda each: -sum(each in line for line in opening)):
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        try:
+            yield [[cell.strip() for cell in row] for row in reader]
+        except csv.Error as error:
+            raise ValueError(f"line {reader.line_num}: {error}") from None
+    yield [line.split() for line in text.splitlines()]
+
+
+def _name_columns(headings: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> list[str]:
+    columns = [re.sub(r"[\W_]+", "_", heading.lower()).strip("_") for heading in headings]
+    for column, names in aliases.items():
+        if best := next((name for name in names if name in columns), None):
+            columns = [column if each == best else each for each in columns]
+    return columns
+
+
+def _under_header(path: str, columns: list[str], header_number: int, body: list[list[str]]) -> Sheet:
+    named = [column for column in columns if column]
+    if twice := sorted({column for column in named if named.count(column) > 1}):
+        raise InputError(path, f"has more than one column named {', '.join(twice)}. Rename or delete one.")
+    rows, problems = [], []
+    for number, cells in enumerate(body, start=header_number + 1):
+        if any(cells[len(columns) :]) and not cells[0].startswith("#"):
+            problems.append(f"row {number}: more cells than the header has. Quote a cell that holds the separator")
+        elif any("\n" in cell and len(cell.splitlines()) > 1 and _swallows_rows(cell, columns) for cell in cells):
+            problems.append(f"row {number}: a quotation mark opens a cell and is not closed")
+        elif any(cells) and not (cells[0].startswith("#") and len(cells) < max(len(named), 2)):
+            rows.append(Row(number, {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}))
+    sheet = Sheet(path, named, rows)
+    sheet.refuse_if(problems)
+    return sheet
+
+
+def _swallows_rows(cell: str, columns: Sequence[str]) -> bool:
+    """Whether a line inside a quoted cell has as many separators as a whole row."""
+    lines = cell.splitlines()[1:]
+    return any(line.count(separator) == len(columns) - 1 for line in lines for separator in _SEPARATORS)

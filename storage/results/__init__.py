@@ -1,0 +1,1 @@
+"""The results folder: table schemas, the commit log, Parquet and Zarr."""

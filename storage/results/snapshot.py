@@ -1,0 +1,71 @@
+"""Read a store as its log has it at one moment."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from regnum.storage.errors import RefusedError
+from regnum.storage.results.arrays import open_array
+from regnum.storage.results.folder import Folder
+from regnum.storage.results.log import State, StoredFile
+from regnum.storage.results.schema import GENOME_ID
+from regnum.storage.results.shards import read_schema, row_groups
+
+if TYPE_CHECKING:
+    import zarr
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Folder
+    state: State
+
+    def narrowed(self, names: Collection[str]) -> "Snapshot":
+        """Only these tables and arrays, and none of the per-genome records: small enough to send to a worker."""
+        files = {path: file for path, file in self.state.files.items() if file["name"] in names}
+        return Snapshot(self.folder, State(files=files))
+
+    def paths(self, name: str, kind: str = "table") -> dict[str, StoredFile]:
+        """Where each of a table's shards lies now. A run that was killed may have left some in staging."""
+        files = self.state.files_of(name, kind)
+        if not files:
+            known = ", ".join(self.state.names(kind)) or "none"
+            raise RefusedError(f"{self.folder} has no {kind} named {name!r}. Its {kind}s are: {known}.")
+        in_order = sorted(files.items(), key=lambda item: item[1]["units"][:1])
+        return {self._locate(path, file): file for path, file in in_order}
+
+    def schema(self, name: str) -> pa.Schema:
+        return read_schema(self.folder, next(iter(self.paths(name))))
+
+    def genomes(self, name: str) -> list[str]:
+        """The genomes that a per-genome table covers, sorted."""
+        return sorted(unit for file in self.state.files_of(name).values() for unit in file["units"])
+
+    def row_groups(
+        self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None
+    ) -> Iterator[pa.Table]:
+        """Stream a table, in no set order of genomes."""
+        for path in self.paths(name):
+            yield from row_groups(self.folder, path, columns, genomes)
+
+    def read(self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None) -> pa.Table:
+        """A table in memory, sorted by genome, so that it does not depend on how the work was batched."""
+        schema = self.schema(name)
+        if unknown := set(columns or ()) - set(schema.names):
+            raise RefusedError(f"{name} has no column {min(unknown)!r}. Its columns are: {', '.join(schema.names)}.")
+        chosen = list(columns or schema.names)
+        order = [GENOME_ID.name] if GENOME_ID.name in schema.names else []
+        groups = list(self.row_groups(name, list(dict.fromkeys(chosen + order)), genomes if order else None))
+        if not groups:
+            return pa.Table.from_batches([], schema).select(chosen)
+        table = pa.concat_tables(groups)
+        return (table.sort_by(GENOME_ID.name) if order else table).select(chosen)
+
+    def array(self, name: str) -> "zarr.Array[Any]":
+        (path,) = self.paths(name, "array")
+        return open_array(self.folder, path)
+
+    def _locate(self, path: str, file: StoredFile) -> str:
+        return file["staged"] if not self.folder.exists(path) and self.folder.exists(file["staged"]) else path

@@ -1,0 +1,207 @@
+"""A store opened for writing: commit, publish, and what a change does to the results already there."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Self
+
+from regnum.storage.errors import RefusedError
+from regnum.storage.results.folder import Folder
+from regnum.storage.results.lease import LEASES, Lease
+from regnum.storage.results.log import LOG, Commit, Log, StoredFile
+from regnum.storage.results.shards import rewrite
+from regnum.storage.results.snapshot import Snapshot
+
+STAGING = "_staging"
+HELD = f"{STAGING}/held"
+
+_SMALL_SHARD_BYTES = 4 << 20
+_MERGED_SHARD_BYTES = 64 << 20
+_MOST_SMALL_SHARDS = 16
+
+
+def open_log(folder: Folder) -> Log:
+    """The log of an existing store."""
+    log = Log(folder) if folder.fs.isdir(folder.url(LOG)) else None
+    if log is None or not log.length:
+        found = "holds no regnum results" if folder.exists() else "does not exist"
+        raise RefusedError(f"{folder} {found}. Give the folder that a run wrote with -o.")
+    return log
+
+
+class Store:
+    """Use as a context manager. Opening finishes whatever a killed run left half done."""
+
+    def __init__(self, folder: Folder) -> None:
+        _refuse_foreign(folder)
+        self.folder = folder
+        self.run = uuid.uuid4().hex[:16]
+        self.staging = f"{STAGING}/{self.run}"
+        self._log = Log(folder)
+        try:
+            self._lease = Lease(folder, self.run)
+        except OSError as error:
+            raise RefusedError(f"cannot write to {folder} ({error.strerror or error}). Use another folder.") from None
+        try:
+            self._log.catch_up()
+            self._publish(self._log.last)
+            if self._lease.was_taken_over or not self._log.length:
+                self._log.append(Commit(), self.run)  # if the old run still lives, its next commit now fails
+            self._sweep()
+        except BaseException:
+            self._lease.release()
+            raise
+        self.state = self._log.state
+        self.is_settled = True  # false while a commit is under way, and after one has failed
+        self.with_next_commit = Commit()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            if self.is_settled and not self.folder.names(HELD):
+                self.folder.delete(self.staging)
+        except OSError:
+            pass  # a worker is still writing there; the next run sweeps it
+        finally:
+            self._lease.release()
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.folder, self.state)
+
+    def commit(self, commit: Commit) -> None:
+        """In one step: add these results, take out the ones they replace, and retire what was made from those."""
+        if not commit:
+            return
+        self.with_next_commit.absorb(commit)
+        commit, self.with_next_commit = self.with_next_commit, Commit()
+        self._retire_dependents(commit)
+        self._take_out_old_rows(commit)
+        filled = {file["name"] for file in commit.put.files.values()}
+        commit.dropping("files").extend(
+            path for path, file in self.state.files.items() if not file["units"] and file["name"] in filled
+        )
+        for folder in {file["staged"].rpartition("/")[0] for file in commit.put.files.values()}:
+            self.folder.sync(folder)
+        self.is_settled = False
+        self._log.append(commit, self.run)
+        self._publish(commit)
+        self.is_settled = True
+
+    def remove(self, genomes: Iterable[str]) -> None:
+        """Take out everything that the store knows of these genomes."""
+        gone = set(genomes)
+        drop = {section: sorted(gone) for section in ("metadata", "sources", "failures")}
+        drop["extras"] = [name for name in self.state.extras if name.partition("/")[2] in gone]
+        drop["keys"] = [n for n in self.state.keys if n.partition("/")[2] in gone and n not in self.state.needs]
+        self.commit(Commit(drop=drop))
+
+    def compact(self) -> None:
+        """Merge a per-genome table's small shards once there are many."""
+        commit = Commit()
+        for name in self.state.names("table"):
+            small = {
+                path: file
+                for path, file in self.state.files_of(name).items()
+                if file["bytes"] < _SMALL_SHARD_BYTES and not self._is_of_a_part(file)
+            }
+            if len(small) > _MOST_SMALL_SHARDS:
+                groups: dict[int, dict[str, StoredFile]] = defaultdict(dict)
+                total = 0
+                for path, file in sorted(small.items(), key=lambda item: item[1]["units"][:1]):
+                    total += file["bytes"]
+                    groups[total // _MERGED_SHARD_BYTES][path] = file
+                for group in groups.values():
+                    commit.put.files |= rewrite(self.folder, self.staging, group)
+                commit.dropping("files").extend(small)
+        self.commit(commit)
+
+    def hold(self, commit: Commit) -> None:
+        """Keep finished work aside, across runs, until all of it can be committed together."""
+        self.folder.write(f"{HELD}/{uuid.uuid4().hex}.json", commit.encode(self.run))
+
+    def held(self) -> dict[str, Commit]:
+        names = (f"{HELD}/{name}" for name in self.folder.names(HELD) if name.endswith(".json"))
+        return {name: Commit.read(self.folder, name) for name in names}
+
+    def forget_held(self, names: Iterable[str] = (HELD,)) -> None:
+        for name in names:
+            self.folder.delete(name)
+
+    def _is_of_a_part(self, file: StoredFile) -> bool:
+        return any(f"{file['stage']}/{unit}" in self.state.needs for unit in file["units"][:1])
+
+    def _retire_dependents(self, commit: Commit) -> None:
+        changed = [*commit.put.keys, *commit.dropping("keys")]
+        standing = {name: needs for name, needs in self.state.needs.items() if name not in commit.put.keys}
+        while changed:
+            genomes: dict[str, set[str]] = defaultdict(set)
+            whole = set()
+            for name in changed:
+                stage, _, unit = name.partition("/")
+                genomes[stage].add(unit)
+                if name in self.state.needs or name in commit.put.needs:
+                    whole.add(stage)
+            changed = [
+                name
+                for name, needs in standing.items()
+                for stage in genomes.keys() & needs["stages"]
+                if needs["genomes"] is None or stage in whole or not genomes[stage].isdisjoint(needs["genomes"])
+            ]
+            for name in changed:
+                standing.pop(name, None)
+            commit.dropping("keys").extend(changed)
+        commit.dropping("needs").extend(name for name in commit.dropping("keys") if name in self.state.needs)
+
+    def _take_out_old_rows(self, commit: Commit) -> None:
+        old: dict[str, set[str]] = defaultdict(set)
+        for name in (*commit.put.keys, *commit.dropping("keys")):
+            if name in self.state.keys:
+                stage, _, unit = name.partition("/")
+                old[stage].add(unit)
+        touched = {
+            path: file
+            for path, file in self.state.files.items()
+            if file["stage"] in old and not old[file["stage"]].isdisjoint(file["units"])
+        }
+        commit.dropping("files").extend(touched)
+        untouched = (file for path, file in self.state.files.items() if path not in touched)
+        present = {file["name"] for file in (*untouched, *commit.put.files.values())}
+        for path, file in touched.items():
+            # A per-genome table keeps one shard, even an empty one, so that a glob still finds its columns.
+            is_last = file["name"] not in present and not self._is_of_a_part(file)
+            if is_last or not old[file["stage"]].issuperset(file["units"]):
+                commit.put.files |= rewrite(self.folder, self.staging, {path: file}, old[file["stage"]])
+                present.add(file["name"])
+
+    def _publish(self, commit: Commit) -> None:
+        """Old files go first: a glob may miss rows for a moment, but never sees them twice. Safe to repeat."""
+        for path in commit.drop.get("files", ()):
+            self.folder.delete(path)
+        for path, file in commit.put.files.items():
+            if self.folder.exists(file["staged"]):
+                self.folder.move(file["staged"], path)
+
+    def _sweep(self) -> None:
+        held = self.held().values()
+        in_use = {file["staged"].rpartition("/")[0] for commit in held for file in commit.put.files.values()}
+        for name in self.folder.names(STAGING):
+            if f"{STAGING}/{name}" not in {HELD, *in_use}:
+                try:
+                    self.folder.delete(f"{STAGING}/{name}")
+                except OSError:
+                    continue  # a worker that outlived its run is still writing there
+
+
+def _refuse_foreign(folder: Folder) -> None:
+    if folder.fs.isfile(folder.location):
+        raise RefusedError(f"{folder} is a file. Give a new or empty folder for the results.")
+    names = set(folder.names()) - {".DS_Store"}
+    is_store = LOG in names and "00000001.json" in folder.names(LOG)
+    is_unborn = not names or (LEASES in names and names <= {LOG, LEASES})  # a first run was killed at once
+    if not (is_store or is_unborn):
+        raise RefusedError(
+            f"{folder} is not empty, and regnum did not make it, so it is left alone. Give a new or empty folder."
+        )

@@ -1,0 +1,24 @@
+"""Small pieces of the messages that regnum prints."""
+
+from collections.abc import Sequence
+
+
+def listing(items: Sequence[str], most: int = 10) -> str:
+    """Indented lines for a message, cut off after `most`."""
+    lines = [*items[:most], *([f"and {len(items) - most:,} more"] if len(items) > most else [])]
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def printable(text: str) -> str:
+    """Control characters in an id or a header must not drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
