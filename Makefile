@@ -17,7 +17,7 @@ bench: .venv/installed
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	mkdir -p build/types/regnum
 	for package in $(PACKAGES); do ln -sfn ../../../$$package build/types/regnum/$$package; done
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p regnum

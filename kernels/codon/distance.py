@@ -77,9 +77,9 @@ def bootstrap_interval(
     counts: Counts, code: GeneticCode, replicates: int, random: np.random.Generator
 ) -> tuple[float, float]:
     """The central 95% of the pooled D over resamplings of the genes."""
-    n_genes = counts.shape[1]
-    resampled = (counts.take(random.integers(n_genes, size=n_genes), axis=1) for _ in range(replicates * (n_genes > 0)))
-    estimates = [mean_present(fit_pooled(tabulate(genes, code)).d) for genes in resampled]
+    genes = np.arange(counts.shape[1])
+    resampled = (counts.take(random.choice(genes, len(genes)), axis=1) for _ in range(replicates))
+    estimates = [mean_present(fit_pooled(tabulate(sample, code)).d) for sample in resampled]
     if not (defined := [estimate for estimate in estimates if not math.isnan(estimate)]):
         return math.nan, math.nan
     low, high = np.quantile(defined, [0.025, 0.975])

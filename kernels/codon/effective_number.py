@@ -20,14 +20,11 @@ def nc(tally: Tally) -> tuple[Floats, Floats]:
     families = tally.code.families
     sums, weights = _by_size(tally, families)
     _sum_homozygosity(tally.counts, tally.family_totals, families.codons, families.offsets, sums, weights)
-    means = _mean_homozygosity(families, sums, weights)
-    imputed = _imputed(tally, families, means)
-
-    n_families = np.bincount(families.sizes)
-    if any(n_families[size] == 1 for size in means if size != 3):
+    means = _means(families, sums, weights)
+    imputed = _combine(tally, families, means, impute=True, wright=True)
+    if any(np.count_nonzero(families.sizes == size) == 1 for size in means if size != 3):
         return imputed, imputed
-    wright = sum((n_families[size] / mean for size, mean in means.items()), start=float(n_families[1]))
-    return np.minimum(wright, WRIGHT_CAP), imputed
+    return _combine(tally, families, means, impute=False, wright=True), imputed
 
 
 def nc_prime(tally: Tally, background: Floats | None = None) -> Floats:
@@ -41,7 +38,7 @@ def nc_prime(tally: Tally, background: Floats | None = None) -> Floats:
     _sum_deviation(
         tally.counts, tally.family_totals, families.codons, families.offsets, bases, 1 / bases, sums, weights
     )
-    return _imputed(tally, families, _mean_homozygosity(families, sums, weights))
+    return _combine(tally, families, _means(families, sums, weights), impute=True, wright=True)
 
 
 def nc_dagger(tally: Tally) -> Floats:
@@ -49,11 +46,7 @@ def nc_dagger(tally: Tally) -> Floats:
     boxes = tally.code.boxes
     sums, weights = _by_size(tally, boxes)
     _sum_smoothed_homozygosity(tally.counts, tally.totals(boxes), boxes.codons, boxes.offsets, sums, weights)
-    return _evenly_where_unknown(tally, boxes, {size: ratio(sums[size], weights[size]) for size in _sizes(boxes)})
-
-
-def _sizes(families: Families) -> list[int]:
-    return sorted(set(families.sizes.tolist()) - {1})
+    return _combine(tally, boxes, _means(boxes, sums, weights), impute=True, wright=False)
 
 
 def _by_size(tally: Tally, families: Families) -> tuple[Floats2, Floats2]:
@@ -62,23 +55,21 @@ def _by_size(tally: Tally, families: Families) -> tuple[Floats2, Floats2]:
     return sums, weights
 
 
-def _mean_homozygosity(families: Families, sums: Floats2, weights: Floats2) -> dict[int, Floats]:
-    means = {size: ratio(sums[size], weights[size]) for size in _sizes(families)}
-    if np.count_nonzero(families.sizes == 3) == 1:
-        means[3] = np.where(np.isnan(means[3]), (means[2] + means[4]) / 2, means[3])
-    return means
+def _means(families: Families, sums: Floats2, weights: Floats2) -> dict[int, Floats]:
+    """The mean homozygosity of the usable families of each size; NaN where a gene has none."""
+    return {size: ratio(sums[size], weights[size]) for size in set(families.sizes.tolist()) - {1}}
 
 
-def _evenly_where_unknown(tally: Tally, families: Families, means: dict[int, Floats]) -> Floats:
+def _combine(tally: Tally, families: Families, means: dict[int, Floats], *, impute: bool, wright: bool) -> Floats:
+    """`impute` takes a missing size to be used evenly; `wright` sets a lone three-codon family between 2 and 4."""
     n_families = np.bincount(families.sizes)
+    known = {size: np.where(np.isnan(mean), 1 / size, mean) if impute else mean for size, mean in means.items()}
+    if wright and n_families[3] == 1:
+        known[3] = np.where(np.isnan(means[3]), (known[2] + known[4]) / 2, means[3])
     total = np.where(tally.n_codons > 0, n_families[1], np.nan)
-    for size, mean in means.items():
-        total += n_families[size] * np.where(np.isnan(mean), size, 1 / mean)
-    return total
-
-
-def _imputed(tally: Tally, families: Families, means: dict[int, Floats]) -> Floats:
-    return np.minimum(_evenly_where_unknown(tally, families, means), float(len(families.codons)))
+    for size in sorted(known):
+        total += n_families[size] / known[size]
+    return np.minimum(total, len(families.codons) if impute else WRIGHT_CAP)
 
 
 @kernel

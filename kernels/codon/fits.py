@@ -92,7 +92,7 @@ def model_probabilities(xi: float, gamma: float, length: int) -> Floats:
     log_factorials = np.array([math.lgamma(k + 1) for k in range(length + 1)])
     energy = xi * log_factorials[::-1] + gamma * log_factorials
     weights: Floats = np.exp(energy.min() - energy)
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 @helper

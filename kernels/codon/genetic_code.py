@@ -51,7 +51,7 @@ class GeneticCode:
 
     @property
     def is_synonymous(self) -> Mask:
-        return self.synonyms.sum(axis=1) > 1
+        return np.greater(self.synonyms.sum(axis=1), 1)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regnum.kernels.arrays import Counts, Floats, Floats2, Ints
+from regnum.kernels.arrays import Counts, Floats, Floats2, Ints, Mask
 from regnum.kernels.codon.genetic_code import CODON_BASES, Families, GeneticCode
 from regnum.kernels.jit import kernel
 
@@ -31,7 +31,7 @@ class Tally:
     def n_genes(self) -> int:
         return int(self.counts.shape[1])
 
-    def weighted(self, *weights: Floats) -> Floats2:
+    def weighted(self, *weights: Floats | Mask) -> Floats2:
         """For each vector of 64 weights, the sum of weight x count in every gene."""
         sums = np.empty((len(weights), self.n_genes))
         _weighted_sums(self.counts, np.array(weights, np.float64).reshape(len(weights), 64), sums)

@@ -44,7 +44,7 @@ def _scan(text: Bytes, letters: ByteBuffer, marks: Ints2) -> tuple[int, int]:
     while at < len(text):
         byte = text[at]
         if byte == _BLANK or _TAB <= byte <= _CR:
-            opens_line |= byte == _LF or byte == _CR
+            opens_line |= (byte == _LF) | (byte == _CR)
             at += 1
         elif opens_line and byte == _HEADER:
             start, at = at + 1, _line_end(text, at)

@@ -1,5 +1,6 @@
 """The command line. It only calls the Python API, and imports it inside each command so that --help is quick."""
 
+import gc
 import os
 import sys
 
@@ -54,4 +55,9 @@ for _command in (analyses.codon, results.status, results.query, results.export, 
 def main() -> None:
     # Work is spread over processes. The BLAS threads that numpy and scipy start would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    cli(prog_name="regnum")
+    # Importing the libraries makes many objects and no garbage; searching them, here and at exit, costs 0.2 s.
+    gc.set_threshold(100_000)
+    try:
+        cli(prog_name="regnum")
+    finally:
+        gc.freeze()

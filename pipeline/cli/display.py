@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -69,7 +69,7 @@ def print_query(results: "Results", sql: str) -> None:
         click.echo(f"The first {_ROWS_ON_A_TERMINAL} rows. A pipe or a file gets all of them.", err=True)
 
 
-def _failures(failures: "dict[str, Failure]") -> str:
+def _failures(failures: "Mapping[str, Failure]") -> str:
     return listing([f"{genome}: {each['path']}: {each['reason']}" for genome, each in failures.items()])
 
 

@@ -92,7 +92,8 @@ class GenomePhase:
         return list(waiting.values())
 
     def _still_answers(self, receipt: Commit, waiting: dict[str, Assignment]) -> bool:
-        recipes, expected = self.plan.stages.recipes(), {}
+        recipes = self.plan.stages.recipes()
+        expected: dict[str, str] = {}
         for genome, sources in receipt.put.sources.items():
             if genome not in waiting:
                 return False

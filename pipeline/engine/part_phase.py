@@ -22,7 +22,7 @@ class PartPhase:
 
     def __init__(self, stage: PartStage, store: Store) -> None:
         self._stage, self._store = stage, store
-        self._inputs = store.snapshot.narrowed([each.name for each in stage.inputs])
+        self._inputs = store.snapshot.narrowed(stage.inputs)
         files = self._inputs.state.files.values()
         self._upstream = {name: store.state.units(name) for name in sorted({file["stage"] for file in files})}
         has_inputs = {file["name"] for file in files if file["units"]} == {each.name for each in stage.inputs}

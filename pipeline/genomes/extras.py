@@ -28,7 +28,7 @@ def read_extras(
     tables: Sequence[ExtraTable], options: Mapping[str, str | None], samples: Sequence[Sample], stored: Collection[str]
 ) -> dict[str, Any]:
     """By ``table/genome``. A genome's own table, named in the sheet, goes before the option's."""
-    extras = {}
+    extras: dict[str, Any] = {}
     read = functools.cache(_read_by_genome)
     known = {sample.id for sample in samples} | set(stored)
     for table in tables:

@@ -36,7 +36,7 @@ class Selection:
 
     @property
     def counts(self) -> Mask:
-        return self.reasons == COUNTED
+        return np.equal(self.reasons, COUNTED)
 
     def tally(self) -> dict[str, int]:
         return dict(zip(REASONS, np.bincount(self.reasons + 1, minlength=len(REASONS) + 1)[1:].tolist(), strict=True))
@@ -59,9 +59,10 @@ def select_genes(cds: CodingSequences, stated_code: tuple[int, str] | None, *, a
     is_ragged = framed.lengths % 3 != 0
     is_organelle = cds.is_organelle & (~cds.is_organelle & ~cds.is_rna).any()
     is_sound = ~(cds.is_rna | cds.is_pseudo | is_organelle | (is_ragged & ~cds.is_partial))
-    number, origin = stated_code or _infer_code(triplets, is_sound)
+    number, origin = stated_code or _infer_code(triplets, is_sound & (cds.n_declared_stops == 0))
     code = genetic_code(number)
 
+    n_inner_stops = triplets.n_inner(np.flatnonzero(~code.is_sense))
     if all_genes:
         skip("bad_length", is_ragged)
     else:
@@ -69,10 +70,10 @@ def select_genes(cds: CodingSequences, stated_code: tuple[int, str] | None, *, a
         skip("pseudo", cds.is_pseudo)
         skip("organelle", is_organelle)
         skip("bad_length", ~is_sound)
-        skip("internal_stop", triplets.n_inner(np.flatnonzero(~code.is_sense)) > cds.n_declared_stops)
+        skip("internal_stop", n_inner_stops > cds.n_declared_stops)
         skip("isoform", cds.is_minor_transcript)
         skip("isoform", _is_shorter_isoform(cds.gene, framed.lengths // 3, reasons == COUNTED))
-    n_stops = triplets.n_inner(np.flatnonzero(~code.is_sense)) + np.append(code.is_stop, False)[triplets.last]
+    n_stops = n_inner_stops + np.append(code.is_stop, False)[triplets.last]
     skip("empty", framed.lengths // 3 - triplets.n_ambiguous == n_stops)
     return Selection(code, origin, reasons, triplets)
 

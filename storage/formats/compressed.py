@@ -34,16 +34,16 @@ def open_content(path: str) -> Iterator[BinaryIO]:
 
 def read_content(path: str) -> Bytes:
     with open_content(path) as content:
-        # Decompressing straight into one buffer saves copying it. Sequences shrink about 3.5-fold.
-        expected = os.path.getsize(path) * (4 if path.lower().endswith(COMPRESSION_SUFFIXES) else 1)
-        buffer, filled = np.empty(min(expected, MAX_BYTES) + 4096, np.uint8), 0
-        while n_read := content.readinto(buffer[filled:].data):  # type: ignore[attr-defined]
-            filled += n_read
-            if filled > MAX_BYTES:
+        # Most files come in one piece, which is then not copied. Sequences shrink about 3.5-fold.
+        step = os.path.getsize(path) * (4 if path.lower().endswith(COMPRESSION_SUFFIXES) else 1) + 4096
+        pieces: list[bytes] = []
+        total = 0
+        while not pieces or len(pieces[-1]) == step:
+            step = min(max(step, total), MAX_BYTES + 1 - total)
+            pieces.append(content.read(step))
+            if (total := total + len(pieces[-1])) > MAX_BYTES:
                 raise InputError(path, f"holds more than {MAX_BYTES >> 30} GiB, far more than any genome's genes.")
-            if filled == len(buffer):
-                buffer.resize(min(2 * filled, MAX_BYTES + 1), refcheck=False)
-        return buffer[:filled]
+        return np.frombuffer(b"".join(pieces), np.uint8)
 
 
 def checksum(content: Bytes) -> str:

@@ -54,7 +54,8 @@ def read_sheet(path: str, aliases: Mapping[str, Sequence[str]], required: Sequen
     for rows in _readings(path):
         for number, headings in enumerate(rows[:_HEADER_WITHIN], start=1):
             columns = _name_columns(headings, aliases)
-            if all(column in columns for column in required):
+            is_unsplit = len(headings) == 1 and any(separator in headings[0] for separator in _SEPARATORS)
+            if all(column in columns for column in required) and not is_unsplit:
                 return _under_header(path, columns, number, rows[number:])
         seen = max(seen, next((row for row in rows if any(row)), []), key=len)
     if not seen:
@@ -100,9 +101,7 @@ def _splittings(content: bytes) -> Iterator[list[list[str]]]:
     if decoded is None:
         raise ValueError("it is not text")
     text = str(decoded)
-    # A row with one cell matches any separator, so the one that most lines hold goes first.
-    opening = text[:20_000].splitlines()[:_HEADER_WITHIN]
-    for separator in sorted(_SEPARATORS, key=lambda each: -sum(each in line for line in opening)):
+    for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
             yield [[cell.strip() for cell in row] for row in reader]
@@ -125,11 +124,13 @@ def _under_header(path: str, columns: list[str], header_number: int, body: list[
         raise InputError(path, f"has more than one column named {', '.join(twice)}. Rename or delete one.")
     rows, problems = [], []
     for number, cells in enumerate(body, start=header_number + 1):
-        if any(cells[len(columns) :]) and not cells[0].startswith("#"):
+        if not any(cells) or (cells[0].startswith("#") and (cells[0][1:2] in " #" or len(cells) != len(columns))):
+            continue
+        if any(cells[len(columns) :]):
             problems.append(f"row {number}: more cells than the header has. Quote a cell that holds the separator")
-        elif any("\n" in cell and len(cell.splitlines()) > 1 and _swallows_rows(cell, columns) for cell in cells):
+        elif any("\n" in cell and _swallows_rows(cell, columns) for cell in cells):
             problems.append(f"row {number}: a quotation mark opens a cell and is not closed")
-        elif any(cells) and not (cells[0].startswith("#") and len(cells) < max(len(named), 2)):
+        else:
             rows.append(Row(number, {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}))
     sheet = Sheet(path, named, rows)
     sheet.refuse_if(problems)

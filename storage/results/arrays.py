@@ -33,6 +33,7 @@ class Tile:
 
 def create_array(folder: Folder, name: str, array: Array, layout: Layout) -> None:
     import zarr
+    from zarr.codecs import BloscCodec
 
     zarr.create_array(
         _store(folder, name),
@@ -40,7 +41,7 @@ def create_array(folder: Folder, name: str, array: Array, layout: Layout) -> Non
         dtype=array.dtype,
         shards=layout.tile,
         chunks=layout.chunk,
-        compressors=zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
         # A tile that was never written must not read as zeros.
         fill_value=np.nan if np.dtype(array.dtype).kind == "f" else -1,
         dimension_names=list(layout.labels),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -61,6 +61,8 @@ class Table:
     description: str
     columns: Sequence[Column]
 
+    kind: ClassVar = "table"
+
     def rows(self, **values: Any) -> Rows:
         """Give every column. A per-genome stage leaves out `genome_id`, which the engine fills in."""
         if (values.keys() ^ self._names) - {GENOME_ID.name}:
@@ -103,6 +105,8 @@ class Array:
     name: str
     description: str
     dtype: str
+
+    kind: ClassVar = "array"
 
 
 def text_array(strings: Iterable[str | None]) -> pa.Array:

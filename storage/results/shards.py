@@ -13,7 +13,7 @@ from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import StoredFile
 from regnum.storage.results.schema import GENOME_ID, Kind, Rows, Table, text_array
 
-ROW_GROUP = 65_536
+ROW_GROUP = 32_768
 
 
 class ShardWriter:

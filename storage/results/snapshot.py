@@ -10,7 +10,7 @@ from regnum.storage.errors import RefusedError
 from regnum.storage.results.arrays import open_array
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import State, StoredFile
-from regnum.storage.results.schema import GENOME_ID
+from regnum.storage.results.schema import GENOME_ID, Array, Table
 from regnum.storage.results.shards import read_schema, row_groups
 
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ class Snapshot:
     folder: Folder
     state: State
 
-    def narrowed(self, names: Collection[str]) -> "Snapshot":
+    def narrowed(self, wanted: Collection[Table | Array]) -> "Snapshot":
         """Only these tables and arrays, and none of the per-genome records: small enough to send to a worker."""
-        files = {path: file for path, file in self.state.files.items() if file["name"] in names}
+        files = {path: file for each in wanted for path, file in self.state.files_of(each.name, each.kind).items()}
         return Snapshot(self.folder, State(files=files))
 
     def paths(self, name: str, kind: str = "table") -> dict[str, StoredFile]:

@@ -79,7 +79,7 @@ class Store:
         commit, self.with_next_commit = self.with_next_commit, Commit()
         self._retire_dependents(commit)
         self._take_out_old_rows(commit)
-        filled = {file["name"] for file in commit.put.files.values()}
+        filled = {file["name"] for file in commit.put.files.values() if file["kind"] == "table"}
         commit.dropping("files").extend(
             path for path, file in self.state.files.items() if not file["units"] and file["name"] in filled
         )
@@ -168,7 +168,7 @@ class Store:
         }
         commit.dropping("files").extend(touched)
         untouched = (file for path, file in self.state.files.items() if path not in touched)
-        present = {file["name"] for file in (*untouched, *commit.put.files.values())}
+        present = {file["name"] for file in (*untouched, *commit.put.files.values()) if file["kind"] == "table"}
         for path, file in touched.items():
             # A per-genome table keeps one shard, even an empty one, so that a glob still finds its columns.
             is_last = file["name"] not in present and not self._is_of_a_part(file)

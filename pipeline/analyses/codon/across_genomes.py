@@ -49,7 +49,7 @@ class StackGenomes(PartStage):
 
     def layouts(self, inputs: Snapshot) -> Mapping[Array, Layout]:
         rows, size = {"genome_id": inputs.genomes(OCC.name)}, self.genomes_per_tile
-        cells = {"aa": AMINO_ACIDS, "length": LENGTHS.tolist(), "k": KS.tolist()}
+        cells: dict[str, Sequence[str | int]] = {"aa": AMINO_ACIDS, "length": LENGTHS.tolist(), "k": KS.tolist()}
         return {
             OCC_ARRAY: Layout(rows | cells, (size, *OCC_SHAPE), (min(size, 256), *OCC_SHAPE)),
             USAGE_ARRAY: Layout(rows | {"codon": CODONS}, (size, 64), (size, 64)),

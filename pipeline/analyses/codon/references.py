@@ -116,7 +116,7 @@ def is_prokaryote(domain: str, copies: Floats) -> bool:
     """With no domain stated the tRNAs tell: eukaryotes have 7 or 8 anticodons that begin with A, others 0 to 4."""
     if stated := re.search("bacteria|archaea|eukary", domain.lower()):
         return stated[0] != "eukary"
-    return np.count_nonzero(copies[::4]) < 5
+    return int(np.count_nonzero(copies[::4])) < 5
 
 
 def _named_genes(genome: Genome, names: Collection[str]) -> tuple[Mask, int]:
@@ -125,7 +125,7 @@ def _named_genes(genome: Genome, names: Collection[str]) -> tuple[Mask, int]:
     columns = [Spans.of(names), *(each[genes].compact() for each in (cds.ids, cds.locus_tags, cds.protein_ids))]
     matches = Spans.concatenate(columns).first_equal()[len(names) :]
     is_named = matches < len(names)
-    return is_named.reshape(3, -1).any(axis=0), len(set(matches[is_named].tolist()))
+    return np.logical_or.reduce(is_named.reshape(3, -1)), len(set(matches[is_named].tolist()))
 
 
 def _ribosomal_genes(products: Spans) -> Mask:

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.genomes import write_genomes
+
+# The first example of a test may compile a kernel.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real genomes and values from other programs, which lie beside the checkout and are not part of it."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "reference").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the reference data in {folder}")
+    return folder
+
+
+@pytest.fixture
+def genomes(tmp_path):
+    """A folder with four small simulated genomes, g0 to g3."""
+    return write_genomes(tmp_path / "genomes", 4)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results"

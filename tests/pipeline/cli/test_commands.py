@@ -1,0 +1,144 @@
+import csv
+import io
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import pandas as pd
+import pytest
+
+from regnum.pipeline import codon, open_results
+from support.genomes import REGNUM, genome_text, regnum
+
+AWKWARD_IDS = ["=1+1", "-x", 'a "b",\tc', "[bold]é", "001"]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cli")
+    (folder / "g.ffn").write_bytes(genome_text(0))
+    pd.DataFrame({"genome_id": AWKWARD_IDS, "path": "g.ffn", "t": "-1.5"}).to_csv(folder / "s.csv", index=False)
+    return codon(samples=folder / "s.csv", output=folder / "it's [a]*=b").path
+
+
+def on_a_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [REGNUM, *map(str, arguments)], stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+    os.close(ours)
+    return shown.decode()
+
+
+def modules_loaded_by(*arguments):
+    script = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from regnum.pipeline.cli import main; main()"
+    )
+    return set(subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)], text=True).split())
+
+
+def test_commands_load_only_what_they_need(genomes, out):
+    assert not modules_loaded_by("codon", "--help") & {"numpy", "pyarrow"}
+    assert not modules_loaded_by("codon", genomes, "-o", out) & {"pandas", "distributed", "duckdb"}
+    assert not modules_loaded_by("status", out) & {"pandas", "numba"}
+
+
+def test_exit_codes(genomes, tmp_path, out):
+    (tmp_path / "bad.fa").touch()
+    runs = {
+        "4 computed, 0 unchanged, 0 failed.": (0, [genomes, "-o", out]),
+        "0 computed, 4 unchanged, 1 failed.": (3, [genomes, tmp_path / "bad.fa", "-o", out]),
+        "1 failed.": (0, [genomes, tmp_path / "bad.fa", "-o", out, "--allow-failures"]),
+        "bad.fa: is empty": (1, [tmp_path / "bad.fa", "-o", tmp_path / "other"]),
+        "--recompute": (2, [genomes, "-o", out, "--all-genes"]),
+        "does not exist": (2, [tmp_path / "gone", "-o", out]),
+        "no NCBI genetic code": (2, [genomes, "-o", out, "--genetic-code", "7"]),
+        "give some genomes": (2, ["-o", tmp_path / "none"]),
+    }
+    for last_line, (code, arguments) in runs.items():
+        run = regnum("codon", *arguments)
+        assert (run.returncode, run.stdout) == (code, "")
+        assert last_line in run.stderr.splitlines()[-1]
+    assert not (tmp_path / "none").exists()
+
+
+def test_the_first_run_says_that_it_compiles(genomes, tmp_path):
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert ["Compiling" in regnum("codon", genomes, "-o", tmp_path / name, env=cold).stderr for name in "ab"] == [
+        True,
+        False,
+    ]
+
+
+def test_a_pipe_gets_tsv_that_reads_back_exactly(results):
+    text = regnum("query", results, "SELECT genome_id, d_ml, note, d_ml AS d_ml FROM codon_distance ORDER BY 1").stdout
+    header, *rows = csv.reader(io.StringIO(text), delimiter="\t")
+    expected = open_results(results).table("codon_distance")
+    assert header == ["genome_id", "d_ml", "note", "d_ml"]
+    assert [(row[0], float(row[1]), row[2]) for row in rows] == [
+        (row.genome_id, row.d_ml, "") for row in expected.itertuples()
+    ]
+
+
+def test_a_terminal_gets_a_table_and_a_bar(results, genomes, out):
+    shown = on_a_terminal("query", results, "SELECT * FROM codon_genes WHERE genome_id LIKE '[%'")
+    assert "[bold]é" in shown
+    assert "tai" in shown
+    assert "The first 100 rows" in shown
+    assert "4 of 4 done" in on_a_terminal("codon", genomes, "-o", out)
+
+
+def test_a_wrong_query_names_the_tables(results):
+    run = regnum("query", results, "FROM genes")
+    assert (run.returncode, "The tables are: codon_counts" in run.stderr, "Traceback" in run.stderr) == (2, True, False)
+
+
+def test_a_closed_pipe_is_no_error(results):
+    run = subprocess.run(
+        ["sh", "-c", '"$0" export "$1" codon_genes | head -1', REGNUM, results], capture_output=True, text=True
+    )
+    assert (run.stdout[:9], run.stderr) == ("genome_id", "")
+
+
+def test_csv_keeps_formulas_as_text_and_tsv_keeps_ids(results, tmp_path):
+    assert regnum("export", results, "samples", "-o", tmp_path / "s.csv").returncode == 0
+    assert regnum("export", results, "-o", tmp_path / "all").returncode == 0
+    guarded = pd.read_csv(tmp_path / "s.csv", dtype=str)
+    assert guarded.genome_id.tolist() == ["'-x", "001", "'=1+1", "[bold]é", 'a "b",\tc']
+    assert set(guarded.t) == {"-1.5"}
+    genes = pd.read_csv(tmp_path / "all" / "codon_counts.tsv", sep="\t", dtype={"genome_id": str})
+    pd.testing.assert_frame_equal(genes, open_results(results).table("codon_counts"), check_dtype=False)
+
+
+def test_an_export_writes_over_nothing_unasked(results, tmp_path):
+    (tmp_path / "samples.tsv").write_text("mine")
+    assert regnum("export", results, "-o", tmp_path).returncode == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert regnum("export", results, "samples", "-o", tmp_path, "--overwrite").returncode == 0
+
+
+def test_status_and_remove(genomes, out):
+    codon(genomes, out)
+    assert "3 left" in regnum("remove", out, "g1").stderr
+    assert "3 genomes, 0 failed" in regnum("status", out).stdout
+    status = json.loads(regnum("status", out, "--json").stdout)
+    assert [run["action"] for run in status["runs"]] == ["codon", "remove"]
+    assert all((out / item["path"]).exists() for item in status["items"])
+    assert regnum("status", genomes).returncode == 2
+
+
+def test_the_demo_recovers_the_d_that_it_simulated(tmp_path):
+    run = regnum("demo", cwd=tmp_path)
+    table = pd.read_csv(io.StringIO(run.stdout), sep="\t")
+    assert len(table) == 8
+    assert ((table.d_ml - table.true_d).abs() < 3 * table.d_ml_se).all()
+    assert "simulated" in run.stderr
+    assert "8 unchanged" in regnum("demo", cwd=tmp_path).stderr

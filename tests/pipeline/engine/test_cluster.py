@@ -1,0 +1,71 @@
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster, Security
+
+from regnum.pipeline import codon
+from regnum.pipeline.engine import executors
+from regnum.pipeline.engine.cluster import local_client
+from support.genomes import assert_same_results, regnum
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_client(1) as own:
+        yield own
+
+
+def test_a_local_cluster_listens_on_loopback_alone(client):
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    listeners = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
+    assert len(listeners) >= 3
+    assert {each.laddr.ip for each in listeners} == {"127.0.0.1"}
+
+
+def test_a_client_with_another_key_is_refused(client):
+    assert client.scheduler.address.startswith("tls://127.0.0.1:")
+    with pytest.raises((OSError, RuntimeError)):
+        Client(client.scheduler.address, security=Security.temporary(), timeout=2, set_as_default=False)
+
+
+def test_the_dashboard_is_on_without_its_log_and_api_pages(client):
+    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    with fetch(client.dashboard_link, timeout=30) as page:
+        assert b"bokeh" in page.read()
+    for path in ("info/main/logs.html", "json/identity.json", "api/v1/get_workers", "metrics"):
+        with pytest.raises(urllib.error.HTTPError, match="404"):
+            fetch(client.dashboard_link.replace("status", path), timeout=30)
+
+
+def test_an_existing_client_is_used_and_left_open_and_tasks_are_named_by_stage(client, genomes, tmp_path, out):
+    codon(genomes, out, client=client)
+    names = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_prefixes))
+    assert set(names) == {"codon_genomes", "codon_arrays", "codon_summary"}
+    assert_same_results(out, codon(genomes, tmp_path / "alone").path)
+
+
+def test_the_command_line_takes_a_schedulers_address(genomes, tmp_path, out):
+    with LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        assert regnum("codon", genomes, "-o", out, "--scheduler", cluster.scheduler_address).returncode == 0
+    assert_same_results(out, codon(genomes, tmp_path / "alone").path)
+
+
+def test_the_size_of_the_job_decides_whether_a_cluster_starts(genomes, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(executors, "_available_cores", lambda: 2)
+    codon(genomes, tmp_path / "small")
+    assert "dashboard" not in capsys.readouterr().err
+    monkeypatch.setattr("regnum.pipeline.engine.batches._SECONDS_PER_GENOME", 10)
+    codon(genomes, tmp_path / "large")
+    assert "2 workers; dashboard: http://127.0.0.1:" in capsys.readouterr().err
+
+
+def test_a_script_needs_no_main_guard(genomes, tmp_path, out):
+    (tmp_path / "script.py").write_text(
+        f"from regnum.pipeline import codon\n"
+        f"print(len(codon({str(genomes)!r}, {str(out)!r}, workers=2).summary.computed))"
+    )
+    assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True, timeout=120) == "4\n"

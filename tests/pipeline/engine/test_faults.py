@@ -1,0 +1,120 @@
+"""Real processes, really killed."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import duckdb
+import psutil
+import pytest
+
+from regnum.pipeline import codon, open_results
+from support.genomes import assert_same_results, genome_text, regnum, write_genomes
+
+# The command line with a commit for every two or three genomes, so that a kill often lands inside one.
+SMALL_BATCHES = (
+    "from regnum.pipeline.engine import batches; batches._LONGEST_SECONDS = 0.006;"
+    "from regnum.pipeline.cli import main; main()"
+)
+KEYS = {
+    "codon_genes": "genome_id, record",
+    "codon_usage": "genome_id, codon",
+    "genomes": "genome_id",
+    "sources": "genome_id",
+}
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    return write_genomes(tmp_path_factory.mktemp("many"), 80, n_genes=60)
+
+
+def start(*arguments):
+    command = [sys.executable, "-c", SMALL_BATCHES, "codon", *map(str, arguments)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def n_commits(out):
+    return len(list(out.glob("_log/*.json")))
+
+
+def wait_for_commit(process, out, number):
+    deadline = time.monotonic() + 120
+    while n_commits(out) < number and process.poll() is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def assert_no_duplicates(out):
+    for table, key in KEYS.items():
+        if list(out.glob(f"tables/{table}/*.parquet")):
+            twice = duckdb.sql(f"SELECT {key} FROM '{out}/tables/{table}/*.parquet' GROUP BY ALL HAVING count(*) > 1")
+            assert twice.fetchall() == []
+
+
+@pytest.mark.parametrize("change", ["new", "changed files", "other options"])
+def test_kills_at_random_moments_end_in_the_undisturbed_result(tmp_path, out, change):
+    genomes = write_genomes(tmp_path / "genomes", 80, n_genes=60)
+    if change != "new":
+        codon(genomes, out, keep_first_codon=change == "other options")
+    if change == "changed files":
+        for number in range(80):
+            (genomes / f"g{number}.ffn").write_bytes(genome_text(number + 1, 60))
+    arguments, chance = (genomes, "-o", out, "--drop-first-codon", "--recompute"), random.Random(change)
+
+    n_killed = 0
+    for _ in range(8):
+        with start(*arguments) as process:
+            wait_for_commit(process, out, n_commits(out) + chance.randint(1, 2))
+            time.sleep(chance.uniform(0, 0.1))
+            process.kill()
+        n_killed += process.returncode == -signal.SIGKILL
+        assert_no_duplicates(out)
+        results = open_results(out)
+        if "codon_genes" in results.tables:
+            genes = results.table("codon_genes", ["genome_id"]).genome_id.value_counts()
+            assert genes.to_dict() == dict.fromkeys(results.table("genomes").genome_id, 60)
+    assert n_killed >= 3
+    assert regnum("codon", *arguments).returncode == 0
+    assert_same_results(out, codon(genomes, tmp_path / "undisturbed").path)
+    assert not list(out.glob("_staging/*"))
+    assert open_results(out).status().runs[-1]["finished"]
+
+
+def test_a_second_run_on_a_busy_store_is_refused(many, out):
+    with start(many, "-o", out) as first:
+        wait_for_commit(first, out, 3)
+        first.send_signal(signal.SIGSTOP)
+        try:
+            refused = [regnum("codon", many, "-o", out), regnum("remove", out, "g0")]
+            status = regnum("status", out)
+        finally:
+            first.send_signal(signal.SIGCONT)
+        first.communicate(timeout=120)
+    assert [(run.returncode, f"is busy: another regnum run (process {first.pid}" in run.stderr) for run in refused] == [
+        (2, True)
+    ] * 2
+    assert "A run is at work" in status.stdout
+    assert (first.returncode, open_results(out).status().n_genomes) == (0, 80)
+
+
+@pytest.mark.parametrize(("workers", "number"), [(1, signal.SIGINT), (2, signal.SIGINT), (1, signal.SIGTERM)])
+def test_ctrl_c_ends_with_one_line_and_keeps_what_was_done(many, out, workers, number):
+    codon(many / "g0.ffn", out)
+    with start(many, "-o", out, "--workers", workers, "--quiet") as process:
+        wait_for_commit(process, out, n_commits(out) + 3)
+        children = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, number)  # a terminal signals the workers too
+        errors = process.communicate(timeout=120)[1]
+    assert (process.returncode, errors) == (
+        130,
+        "Interrupted. Finished work is kept: run the same command again to resume.\n",
+    )
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, timeout=5)[1])
+    assert "did not finish" in regnum("status", out).stdout
+    summary = codon(many, out).summary
+    assert summary.n_unchanged > 1
+    assert summary.n_unchanged + len(summary.computed) == 80

@@ -1,0 +1,114 @@
+"""An analysis of numbers in files, with a stage of each shape. It shows that the engine needs no biology."""
+
+import os
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from regnum.pipeline.engine.driver import run_job
+from regnum.pipeline.engine.job import Analysis, Job, Reader, Resources, Stages, Subject, source_at
+from regnum.pipeline.engine.progress import Progress
+from regnum.pipeline.engine.stages import AggregateStage, GenomeStage, Part, PartStage
+from regnum.storage.results.arrays import Layout, Tile
+from regnum.storage.results.folder import Folder
+from regnum.storage.results.schema import GENOME_ID, Array, Column, Kind, Table, to_numpy
+
+VALUE = Column("value", Kind.FLOAT, "A number")
+VALUES = Table("toy_values", "A genome", (GENOME_ID, VALUE))
+CLADES = Table(
+    "toy_clades", "A clade", (Column("clade", Kind.LABEL, "Its initial"), VALUE, Column("draw", Kind.FLOAT, "Random"))
+)
+TOTAL = Table("toy_total", "All clades", (VALUE,))
+GAPS = Array("toy_gaps", "Differences between genomes", "float64")
+
+
+@dataclass(frozen=True)
+class TextReader(Reader):
+    name: ClassVar = "read"
+    version: ClassVar = 1
+    inputs: ClassVar = ("source:text",)
+
+    def read(self, subject):
+        text = self.checksum(subject.sources["text"]["path"])
+        return text, {"text": text}
+
+    def checksum(self, path):
+        return Path(path).read_text()
+
+    def gigabytes(self, subject):
+        return 0
+
+
+@dataclass(frozen=True)
+class Parse(GenomeStage):
+    name: ClassVar = "toy_values"
+    version: ClassVar = 1
+    outputs: ClassVar = (VALUES,)
+
+    def run(self, genome):
+        if genome == "poison":
+            os.kill(os.getpid(), signal.SIGKILL)
+        yield VALUES.rows(value=float(genome))
+
+
+@dataclass(frozen=True)
+class SumClades(PartStage):
+    name: ClassVar = "toy_clades"
+    version: ClassVar = 1
+    inputs: ClassVar = (VALUES,)
+    outputs: ClassVar = (CLADES,)
+
+    def parts(self, inputs):
+        ids = inputs.genomes(VALUES.name)
+        return [
+            Part(clade, tuple(each for each in ids if each[0] == clade)) for clade in sorted({each[0] for each in ids})
+        ]
+
+    def run(self, inputs, part, random):
+        values = to_numpy(inputs.read(VALUES.name, genomes=part.genomes)["value"])
+        yield CLADES.rows(clade=part.label, value=values.sum(), draw=random.random())
+
+
+@dataclass(frozen=True)
+class AllPairs(PartStage):
+    name: ClassVar = "toy_gaps"
+    version: ClassVar = 1
+    inputs: ClassVar = (VALUES,)
+    outputs: ClassVar = (GAPS,)
+
+    def parts(self, inputs):
+        n_tiles = -(-len(inputs.genomes(VALUES.name)) // 4)
+        return [Part(str(index), index=index) for index in np.ndindex(n_tiles, n_tiles)]
+
+    def layouts(self, inputs):
+        ids = inputs.genomes(VALUES.name)
+        return {GAPS: Layout({"genome_id": ids, "other": ids}, tile=(4, 4), chunk=(2, 2))}
+
+    def run(self, inputs, part, random):
+        values = to_numpy(inputs.read(VALUES.name)["value"])
+        yield Tile(GAPS, part.index, np.subtract.outer(*(values[4 * i : 4 * i + 4] for i in part.index)))
+
+
+@dataclass(frozen=True)
+class Total(AggregateStage):
+    name: ClassVar = "toy_total"
+    version: ClassVar = 1
+    inputs: ClassVar = (CLADES,)
+    outputs: ClassVar = (TOTAL,)
+
+    def run(self, inputs, part, random):
+        yield TOTAL.rows(value=to_numpy(inputs.read(CLADES.name)["value"]).sum())
+
+
+TOY = Analysis("toy", {}, lambda _: Stages(TextReader(), (Parse(),), (SumClades(), AllPairs(), Total())))
+
+
+def run_toy(inputs, values, output, **resources):
+    inputs.mkdir(exist_ok=True)
+    for name, value in values.items():
+        (inputs / name).write_text(str(value))
+    subjects = [Subject(name, {"text": source_at(str(inputs / name))}) for name in values]
+    return run_job(Job(TOY, subjects, {}), Folder.at(output), Resources(**resources), Progress(quiet=True))
