@@ -1,0 +1,56 @@
+"""The docs' Python runs, and their table reference is the schemas'. Run this file to rewrite that reference."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+from regnum.pipeline import analyses
+from regnum.pipeline.analyses.codon import in_memory
+from regnum.pipeline.engine import ledger
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def table_reference():
+    outputs = [ledger.FAILURES, ledger.SOURCES, ledger.samples_table([])]
+    for analysis in map(analyses.load, analyses.NAMES):
+        stages = analysis.stages(analysis.defaults)
+        outputs += [output for stage in (*stages.per_genome, *stages.across_genomes) for output in stage.outputs]
+    lines = ["# Tables and arrays", "", "Generated from the schemas. A value is null where it is undefined."]
+    for table in sorted({each for each in outputs if each.kind == "table"}, key=lambda each: each.name):
+        lines += ["", f"## {table.name}", "", table.description, "", "| Column | Type | Meaning |", "|---|---|---|"]
+        lines += [f"| `{column.name}` | {column.kind.dtype} | {column.description} |" for column in table.columns]
+    lines += ["", "## Arrays", "", "| Array | Type | Meaning |", "|---|---|---|"]
+    lines += [f"| `{each.name}` | {each.dtype} | {each.description} |" for each in outputs if each.kind == "array"]
+    return "\n".join([*lines, ""])
+
+
+def test_the_table_reference_is_current():
+    assert (ROOT / "docs" / "tables.md").read_text() == table_reference()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name)
+def test_python_in_the_docs_runs(page, genomes, monkeypatch):
+    monkeypatch.chdir(genomes.parent)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    assert blocks
+    for block in blocks:
+        exec(block, {"__name__": "builtins"})
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_docstring_examples_hold():
+    failed, attempted = doctest.testmod(in_memory)
+    assert (failed, attempted > 0) == (0, True)
+
+
+if __name__ == "__main__":
+    (ROOT / "docs" / "tables.md").write_text(table_reference())
