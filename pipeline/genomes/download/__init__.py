@@ -1,0 +1,1 @@
+"""Genomes, taxonomy and Pfam from their publishers. Nothing else in regnum makes a web request."""
