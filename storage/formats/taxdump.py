@@ -22,7 +22,7 @@ from regnum.storage.results.schema import text_array, to_numpy
 _DOUBLINGS = 8
 MAX_DEPTH = 2**_DOUBLINGS
 
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 1 << 20
 _NUMBER, _TEXT, _LABEL = pa.int64(), pa.string(), pa.dictionary(pa.int32(), pa.string())
 # For each file, the fields that are read: their position and type.
 _FIELDS = {
@@ -33,7 +33,7 @@ _FIELDS = {
         "nuclear": (6, pa.int8()),
         "mitochondrial": (8, pa.int8()),
     },
-    "names.dmp": {"taxid": (0, _NUMBER), "name": (1, _TEXT), "kind": (3, _TEXT)},
+    "names.dmp": {"taxid": (0, _NUMBER), "name": (1, _TEXT), "kind": (3, _LABEL)},
     "merged.dmp": {"taxid": (0, _NUMBER), "current": (1, _NUMBER)},
     "rankedlineage.dmp": {"taxid": (0, _NUMBER), "name": (1, _TEXT)}
     | {rank: (position, _LABEL) for position, rank in enumerate(reversed(RANKS), start=2)},
@@ -131,8 +131,11 @@ class Taxdump(ABC):
 class _Nodes(Taxdump):
     """From nodes.dmp and names.dmp."""
 
-    def __init__(self, path: str, nodes: pa.Table, names: pa.Table, merged: pa.Table | None) -> None:
+    def __init__(self, path: str, tables: dict[str, pa.Table]) -> None:
+        nodes, names, merged = tables["nodes.dmp"], tables.pop("names.dmp"), tables.get("merged.dmp")
         scientific, others = _of_kind(names, ("scientific name",)), _of_kind(names, _OTHER_NAMES)
+        del names  # the largest table; freeing it now saves 200 MB at the peak
+        pa.default_memory_pool().release_unused()
         if not scientific.num_rows:
             raise InputError(path, f"names.dmp holds no scientific names. {_FETCH_AGAIN}")
         super().__init__(nodes, [_Names(table) for table in (scientific, others) if table.num_rows], merged)
@@ -239,7 +242,7 @@ def read_taxdump(path: str) -> Taxdump:
         raise InputError(path, "is not an NCBI taxdump. Give taxdump.tar.gz, or the folder that it unpacks to.")
     tables = _read_folder(location) if os.path.isdir(location) else _read_archive(location)
     if _has_nodes(tables):
-        return _Nodes(location, tables["nodes.dmp"], tables["names.dmp"], tables.get("merged.dmp"))
+        return _Nodes(location, tables)
     if "rankedlineage.dmp" in tables:
         return _RankedLineages(location, tables["rankedlineage.dmp"], tables.get("merged.dmp"))
     raise InputError(location, "needs nodes.dmp with names.dmp, or rankedlineage.dmp. Give NCBI's taxdump.tar.gz.")
