@@ -202,7 +202,7 @@ def _describe(tree: Tree, node: int, is_tip: bool) -> str:
 def _read_text(path: str) -> str:
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(read_content(path).tobytes(), cp_isolation=_ENCODINGS, threshold=1.0)
+    readings = from_bytes(read_content(path).tobytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
     # Newick is not prose: the reading that looks best may be valid UTF-8 taken for Windows-1252.
     decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None:
