@@ -1,72 +1,73 @@
 """From what a user gives any analysis to a finished run."""
 
-import numbers
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from regnum.kernels.codon.genetic_code import genetic_code
 from regnum.pipeline.engine.driver import run_job
 from regnum.pipeline.engine.job import Analysis, Job, Resources
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.genomes.extras import ExtraTable, read_extras
-from regnum.pipeline.genomes.samples import gather_samples
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.inputs import ChoiceOptions, PathLike, Paths, ReadingOptions, checked, choose
+from regnum.pipeline.results import Results
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Log
 from regnum.storage.wording import counted, listing
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class RunOptions(ChoiceOptions, ReadingOptions, total=False):
+    """What every analysis takes."""
+
+    min_genes: int | None
+    seed: int | None
+    replace: bool
+    recompute: bool
+    workers: int | None
+    scheduler: str | None
+    client: "Client | None"
+    quiet: bool
+
 
 def launch(
     analysis: Analysis,
-    inputs: PathLike | Iterable[PathLike],
+    inputs: Paths,
     output: PathLike | None,
-    *,
-    samples: PathLike | None,
     options: Mapping[str, Any],
     extras: Mapping[ExtraTable, PathLike | None],
-    replace: bool,
-    recompute: bool,
-    resources: Resources,
-    quiet: bool,
 ) -> Results:
-    """Everything that can be refused without the store is checked before the results folder is made."""
+    """Everything that can be refused without writing is checked before the results folder is made."""
     if output is None or not os.fspath(output):
         raise RefusedError("give a folder for the results.")
-    folder = Folder.at(output)
-    given = _checked({name: value for name, value in options.items() if value is not None}, analysis)
-    paths = [os.fspath(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    found = gather_samples(
-        paths, (samples and os.fspath(samples)) or None, [table.name for table in extras], folder.location
-    )
+    folder, progress = Folder.at(output), Progress(quiet=options.get("quiet", False))
+    given, log = checked(options, analysis.defaults), Log(folder)
+    choice = choose(inputs, options, [table.name for table in extras], log.state)
+    for note in choice.notes:
+        progress.say(note)
+    if choice.ignored:
+        progress.say(f"{counted(len(choice.ignored), 'file')} not read; regnum inspect lists them, and why.")
 
     supplied = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
-    stored = Log(folder).state.sources if supplied or not found else {}
-    if not found and not stored:
-        raise RefusedError("give some genomes: files, folders, or a sample sheet (--samples).")
-    subjects = [sample.subject() for sample in found]
-    job = Job(analysis, subjects, given, read_extras(list(extras), supplied, found, stored), replace, recompute)
+    job = Job(
+        analysis,
+        [sample.subject() for sample in choice.samples],
+        given,
+        read_extras(list(extras), supplied, choice.samples, log.state.sources),
+        choice.left_out,
+        replace=options.get("replace", False),
+        recompute=options.get("recompute", False),
+    )
+    resources = Resources(options.get("workers"), options.get("scheduler"), options.get("client"))
+    summary = run_job(job, folder, resources, progress, log)
 
-    summary = run_job(job, folder, resources, Progress(quiet=quiet))
-    if subjects and all(subject.id in summary.failed for subject in subjects):
+    tried = [subject.id for subject in job.subjects if subject.id not in summary.left_out]
+    if tried and all(genome in summary.failed for genome in tried):
         reasons = [f"{genome}: {each['path']}: {each['reason']}" for genome, each in summary.failed.items()]
         raise RunError(f"no genome could be read; {counted(len(reasons), 'genome')} failed:{listing(reasons)}")
+    if not summary.n_stored:
+        reasons = [f"{genome}: {reason}" for genome, reason in summary.left_out.items()]
+        raise RunError(f"the filters left out every genome:{listing(reasons)}")
     return Results(folder, summary)
-
-
-def _checked(options: dict[str, Any], analysis: Analysis) -> dict[str, Any]:
-    """Options go into keys and the log, so numpy's numbers become plain ones."""
-    for name, value in options.items():
-        if isinstance(analysis.defaults[name], bool):
-            options[name] = bool(value)
-        elif isinstance(value, numbers.Integral):
-            options[name] = int(value)
-        elif isinstance(analysis.defaults[name], int):
-            raise RefusedError(f"{name} must be a whole number, not {value!r}.")
-    if options.get("genetic_code", "auto") != "auto":
-        try:
-            genetic_code(options["genetic_code"])
-        except ValueError as error:
-            raise RefusedError(f"{error}.") from None
-    return options

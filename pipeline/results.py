@@ -1,13 +1,12 @@
 """Read a results folder: tables, arrays, SQL, exports and status."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 
-from regnum.storage.errors import RefusedError
+from regnum.storage.errors import ChangedError, RefusedError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.lease import Holder, current_holder
 from regnum.storage.results.log import Failure
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 Format = Literal["tsv", "csv"]
+T = TypeVar("T")
+_ATTEMPTS = 8
 _SEPARATORS = {"tsv": "\t", "csv": ","}
 
 
@@ -42,6 +43,7 @@ class Item:
 class Status:
     n_genomes: int
     failures: dict[str, Failure]
+    left_out: dict[str, str]
     options: dict[str, Any]
     items: list[Item]
     runs: list[dict[str, Any]]  # oldest first
@@ -71,7 +73,13 @@ class Results:
         self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None
     ) -> "pd.DataFrame":
         """A table in memory, sorted by genome. For a large one, choose `columns` or `genomes`, or use `lazy`."""
-        return to_pandas(self._snapshot().read(name, columns, [genomes] if isinstance(genomes, str) else genomes))
+        chosen, wanted = (
+            [each] if isinstance(each, str) else None if each is None else list(each) for each in (columns, genomes)
+        )
+        state = self._snapshot().state
+        if unknown := set(wanted or ()) - {*state.sources, *state.failures, *state.left_out}:
+            raise RefusedError(f"{self.path} has no genome {min(unknown)!r}.")
+        return to_pandas(self._reading(lambda snapshot: snapshot.read(name, chosen, wanted)))
 
     def lazy(self, name: str) -> "dask.dataframe.DataFrame":
         from regnum.pipeline.engine.frames import lazy_frame
@@ -80,7 +88,7 @@ class Results:
 
     def array(self, name: str) -> "zarr.Array[Any]":
         """Its attributes hold the labels of each dimension, such as ``attrs["genome_id"]``."""
-        return self._snapshot().array(name)
+        return self._reading(lambda snapshot: snapshot.array(name))
 
     def describe(self, name: str) -> dict[str, str]:
         """What each column of a table means."""
@@ -88,28 +96,25 @@ class Results:
 
     def query(self, sql: str) -> "pd.DataFrame":
         """DuckDB's SQL, with every table by its name."""
-        with self.connect() as connection:
-            return connection.execute(sql).df()
+        return self.execute(sql, lambda cursor: cursor.df())
 
-    @contextmanager
-    def connect(self) -> Iterator["duckdb.DuckDBPyConnection"]:
-        """A DuckDB connection with a view for each table."""
+    def execute(self, sql: str, fetch: Callable[["duckdb.DuckDBPyConnection"], T]) -> T:
+        """Run SQL and take what `fetch` takes from the cursor."""
         from regnum.storage.results.sql import connect
 
-        with connect(self._snapshot()) as connection:
-            yield connection
+        def run(snapshot: Snapshot) -> T:
+            with connect(snapshot, sql) as connection:
+                return fetch(connection.execute(sql))
+
+        return self._reading(run)
 
     def write_query(self, sql: str, file: BinaryIO, format: Format = "tsv") -> None:
-        from regnum.storage.results.sql import write_delimited
-
-        with self.connect() as connection:
-            if (relation := connection.sql(sql)) is not None:
-                write_delimited(relation, file, _SEPARATORS[format])
+        self._write(lambda _: sql, file, format)
 
     def write_table(self, name: str, file: BinaryIO, format: Format = "tsv") -> None:
         from regnum.storage.results.sql import in_genome_order
 
-        self.write_query(in_genome_order(self._snapshot(), name), file, format)
+        self._write(lambda snapshot: in_genome_order(snapshot, name), file, format)
 
     def export(
         self, target: PathLike, tables: Sequence[str] = (), format: Format | None = None, *, overwrite: bool = False
@@ -139,17 +144,57 @@ class Results:
                 rows, size = sum(f["rows"] for f in files.values()), sum(f["bytes"] for f in files.values())
                 items.append(Item(name, kind, rows, size, f"tables/{name}" if kind == "table" else min(files)))
         failures, runs = dict(sorted(state.failures.items())), list(state.runs.values())
-        return Status(len(state.sources), failures, dict(state.settings), items, runs, current_holder(snapshot.folder))
+        return Status(
+            len(state.sources),
+            failures,
+            dict(state.left_out),
+            dict(state.settings),
+            items,
+            runs,
+            current_holder(snapshot.folder),
+        )
 
     def warnings(self, genomes: Collection[str] | None = None) -> list[tuple[str, str]]:
-        """Each genome's id and what deserves a look, from every table that has a `warnings` column."""
+        """Each genome's id and what deserves a look: every table's `warnings`, and files stored under two ids."""
         snapshot = self._snapshot()
-        return sorted(
+        found = [
             (row["genome_id"], row["warnings"])
             for name in snapshot.state.names("table")
             if name != "samples" and "warnings" in snapshot.schema(name).names
             for row in snapshot.read(name, ["genome_id", "warnings"], genomes).drop_null().to_pylist()
-        )
+        ]
+        first_with: dict[frozenset[str | None], str] = {}
+        for genome, sources in snapshot.state.sources.items():
+            first = first_with.setdefault(
+                frozenset(each["checksum"] for each in sources.values() if each["checksum"]), genome
+            )
+            if first != genome and (genomes is None or genome in genomes):
+                found.append((genome, f"its files have the same content as those of {first}"))
+        return sorted(found)
+
+    def _write(self, query: Callable[[Snapshot], str], file: BinaryIO, format: Format) -> None:
+        from regnum.storage.results.sql import connect, delimited
+
+        n_written = 0
+
+        def run(snapshot: Snapshot) -> None:
+            nonlocal n_written
+            with connect(snapshot, sql := query(snapshot)) as connection:
+                relation = connection.sql(sql)
+                for text in () if relation is None else delimited(relation, _SEPARATORS[format]):
+                    n_written += file.write(text)
+
+        self._reading(run, may_repeat=lambda: not n_written)
+
+    def _reading(self, read: Callable[[Snapshot], T], may_repeat: Callable[[], bool] = lambda: True) -> T:
+        """A run may replace a shard between the reading of the log and that of the shard. Then read again."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return read(self._snapshot())
+            except (FileNotFoundError, ChangedError):
+                if not may_repeat():
+                    break
+        raise ChangedError(self.path)
 
     def _snapshot(self) -> Snapshot:
         self._log.catch_up()

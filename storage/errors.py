@@ -22,3 +22,13 @@ class InputError(RefusedError):
 
 class RunError(RegnumError):
     """A run began and could not finish. What it had committed stays."""
+
+
+class ChangedError(RunError):
+    """A file of the results went away while it was being read."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} changed while it was being read, or files in it were deleted. Ask for the table or array "
+            "again; if files were deleted, run the analysis again."
+        )

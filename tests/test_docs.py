@@ -15,7 +15,7 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def table_reference():
-    outputs = [ledger.FAILURES, ledger.SOURCES, ledger.samples_table([])]
+    outputs = [ledger.FAILURES, ledger.LEFT_OUT, ledger.SOURCES, ledger.samples_table([])]
     for analysis in map(analyses.load, analyses.NAMES):
         stages = analysis.stages(analysis.defaults)
         outputs += [output for stage in (*stages.per_genome, *stages.across_genomes) for output in stage.outputs]
@@ -32,7 +32,9 @@ def test_the_table_reference_is_current():
     assert (ROOT / "docs" / "tables.md").read_text() == table_reference()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
 def test_python_in_the_docs_runs(page, genomes, monkeypatch):
     monkeypatch.chdir(genomes.parent)
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

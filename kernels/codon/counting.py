@@ -78,7 +78,7 @@ def _base(letter: int) -> int:
 
 
 @helper
-def _code_triplets(letters: Bytes, n_codons: int, codons: ByteBuffer) -> None:
+def code_triplets(letters: Bytes, n_codons: int, codons: ByteBuffer) -> None:
     for i in range(n_codons):
         first, second, third = _base(letters[3 * i]), _base(letters[3 * i + 1]), _base(letters[3 * i + 2])
         codon = np.uint8(16 * first + 4 * second + third)
@@ -96,7 +96,7 @@ def _count(letters: Bytes, starts: Ints, ends: Ints, counts: Counts, notes: Ints
         for at in range(starts[gene], ends[gene] - 2, 3 * _CHUNK):
             n_codons = min(_CHUNK, (ends[gene] - at) // 3)
             # Coding on into the next gene, up to a whole number of vectors, spares the slow scalar tail.
-            _code_triplets(letters[at:], min((n_codons + 63) & -64, (len(letters) - at) // 3), codons)
+            code_triplets(letters[at:], min((n_codons + 63) & -64, (len(letters) - at) // 3), codons)
             for i in range(n_codons):
                 tally[codons[i]] += 1
             first = codons[0] if at == starts[gene] else first

@@ -44,6 +44,7 @@ class GeneticCode:
     number: int
     amino_acids: str  # a letter per codon, "*" where it only stops
     is_sense: Mask
+    is_start: Mask
     is_stop: Mask
     families: Families
     boxes: Families  # the families, split where their codons differ in the first two bases
@@ -51,7 +52,8 @@ class GeneticCode:
 
     @property
     def is_synonymous(self) -> Mask:
-        return np.greater(self.synonyms.sum(axis=1), 1)
+        sizes: Ints = self.synonyms.sum(axis=1)
+        return sizes > 1
 
 
 @functools.cache
@@ -65,6 +67,7 @@ def genetic_code(number: int) -> GeneticCode:
         number=number,
         amino_acids="".join(meaning or "*" for meaning in meanings),
         is_sense=np.array([meaning is not None for meaning in meanings]),
+        is_start=np.array([codon in table.start_codons for codon in CODONS]),
         is_stop=np.array([codon in table.stop_codons for codon in CODONS]),
         families=families,
         boxes=Families.by_label([aa and (aa, codon[:2]) for aa, codon in zip(meanings, CODONS, strict=True)]),

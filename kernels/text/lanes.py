@@ -45,6 +45,7 @@ def _comparison(operator: str, set_bits: int = 0) -> Callable[[Any, int, int], i
 
 
 # Each is called as (array, at, byte) and sets bit i when array[at + i] passes the comparison with byte.
+lanes_equal = _comparison("==")
 lanes_at_most = _comparison("<=")
 lanes_alike = _comparison("==", set_bits=0x20)  # equal, or equal but for the bit that sets letter case
 

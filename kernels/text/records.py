@@ -5,12 +5,17 @@ import numpy as np
 from regnum.kernels.arrays import ByteBuffer, Bytes, Ints2
 from regnum.kernels.jit import helper, kernel
 from regnum.kernels.text.lanes import WINDOW, copy_window, first_lane, lanes_at_most
-from regnum.kernels.text.spans import Spans, next_at_most
+from regnum.kernels.text.scans import next_at_most
+from regnum.kernels.text.spans import Spans
 
 _TAB, _LF, _CR, _BLANK, _HEADER, _COMMENT = b"\t\n\r >;"
 
 
-def split_records(text: Bytes) -> tuple[Spans, Spans, Bytes]:
+class TooManyRecordsError(ValueError):
+    pass
+
+
+def split_records(text: Bytes, most: int | None = None) -> tuple[Spans, Spans, Bytes]:
     """The headers (without ``>``), the sequences (without white space), and any letters before the first header.
 
     Lines may end in LF, CRLF or CR. Only a ``>`` that opens a line opens a record; a line that opens with
@@ -21,6 +26,8 @@ def split_records(text: Bytes) -> tuple[Spans, Spans, Bytes]:
     while True:
         marks = np.empty((3, capacity), np.int64)
         n_records, n_letters = _scan(text, letters, marks)
+        if most is not None and n_records > most:
+            raise TooManyRecordsError
         if n_records < capacity:
             break
         capacity = n_records + 1

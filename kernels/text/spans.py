@@ -1,21 +1,21 @@
 """A column of strings, held as slices of one buffer.
 
-A genome has thousands of headers and each has a dozen fields. Cutting them up here takes a tenth of the time
-that making one Python string per header would.
+A genome has thousands of headers or rows, and each has a dozen fields. They are cut up here, a column at a
+time, without making a Python string of any.
 """
 
+import functools
 import itertools
-from collections.abc import Iterable, Sequence
+import string
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from regnum.kernels.arrays import ByteBuffer, Bytes, Ints, Mask, offsets_of
-from regnum.kernels.jit import helper, kernel
-from regnum.kernels.text.lanes import WINDOW, copy_window, first_lane, lanes_alike, lanes_at_most
-
-_BLANK = ord(" ")
+from regnum.kernels.arrays import Bytes, Ints, Mask, offsets_of
+from regnum.kernels.text import scans
+from regnum.kernels.text.lanes import WINDOW
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,15 @@ class Spans:
         return cls(data, offsets[:-1], offsets[1:])
 
     @classmethod
+    def whole(cls, data: Bytes) -> Self:
+        return cls.from_offsets(data, np.array([0, len(data)]))
+
+    @classmethod
     def concatenate(cls, columns: Sequence["Spans"]) -> Self:
-        shifts = offsets_of(np.array([len(column.data) for column in columns], np.int64))
-        return cls(
-            np.concatenate([column.data for column in columns]),
-            np.concatenate([column.starts + shift for column, shift in zip(columns, shifts, strict=False)]),
-            np.concatenate([column.ends + shift for column, shift in zip(columns, shifts, strict=False)]),
-        )
+        """Into a buffer of their own."""
+        packed = [column.pack()[0] for column in columns]
+        lengths = np.concatenate([column.lengths for column in columns])
+        return cls.from_offsets(packed[0] if len(packed) == 1 else np.concatenate(packed), offsets_of(lengths))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -59,157 +61,141 @@ class Spans:
     def lengths(self) -> Ints:
         return self.ends - self.starts
 
-    def find(self, text: str) -> Ints:
-        """Where in `data` each string first holds `text`; the string's end if it does not."""
+    @property
+    def is_filled(self) -> Mask:
+        return self.ends > self.starts
+
+    def byte_at(self, position: int) -> Bytes:
+        """Counted from the end if negative; 0 where the string is too short."""
+        if not len(self.data):
+            return np.zeros(len(self), np.uint8)
+        at = (self.starts if position >= 0 else self.ends) + position
+        found: Bytes = self.data.take(at, mode="clip") * ((at >= self.starts) & (at < self.ends))
+        return found
+
+    def find(self, text: str, opener: str = "\0") -> Ints:
+        """Where in `data` each string first holds `text`; the string's end if it does not.
+
+        With an `opener`, only where `text` follows that character or begins the string, blanks aside.
+        """
         if not text:
             raise ValueError("nothing to search for")
         found = np.empty_like(self.starts)
-        _find(self.data, self.starts, self.ends, np.frombuffer(text.lower().encode(), np.uint8), found)
+        pattern = np.frombuffer(text.encode().lower(), np.uint8)
+        scans.find(self.data, self.starts, self.ends, pattern, ord(opener), found)
         return found
 
     def contains(self, text: str) -> Mask:
         return self.find(text) < self.ends
 
-    def equals(self, text: str) -> Mask:
-        same: Mask = self.lengths == len(text.encode())
-        if same.any():
-            same[same] = self[same].contains(text)
-        return same
+    def equals(self, *texts: str) -> Mask:
+        """Whether each string is one of these."""
+        lengths, is_equal = self.lengths, np.zeros(len(self), np.bool_)
+        for text in texts:
+            if len(rows := np.flatnonzero(lengths == len(text.encode()))):
+                is_equal[rows] |= self[rows].contains(text)
+        return is_equal
 
-    def after(self, text: str) -> "Spans":
+    def after(self, text: str, opener: str = "\0") -> "Spans":
         """What follows the first `text`; empty where there is none."""
-        return Spans(self.data, np.minimum(self.find(text) + len(text.encode()), self.ends), self.ends)
+        return Spans(self.data, np.minimum(self.find(text, opener) + len(text.encode()), self.ends), self.ends)
 
     def before(self, text: str) -> "Spans":
         """What precedes the first `text`; everything where there is none."""
         return Spans(self.data, self.starts, self.find(text))
 
+    def skip(self, n: int | Ints) -> "Spans":
+        return Spans(self.data, np.minimum(self.starts + n, self.ends), self.ends)
+
+    def strip(self, characters: str = string.whitespace) -> "Spans":
+        starts, ends = self.starts.copy(), self.ends.copy()
+        scans.strip(self.data, starts, ends, _among(characters))
+        return Spans(self.data, starts, ends)
+
     def split_word(self) -> tuple["Spans", "Spans"]:
         """What precedes the first blank or tab, and what follows it."""
         blanks = np.empty_like(self.starts)
-        _find_blanks(self.data, self.starts, self.ends, blanks)
-        rest = Spans(self.data, np.minimum(blanks + 1, self.ends), self.ends)
-        return Spans(self.data, self.starts, blanks), rest
+        scans.find_blanks(self.data, self.starts, self.ends, blanks)
+        return Spans(self.data, self.starts, blanks), Spans(self.data, blanks, self.ends).skip(1)
 
     def first_word(self) -> "Spans":
         return self.split_word()[0]
 
+    def split(self, separator: str) -> tuple["Spans", Ints]:
+        """All strings' pieces, as `str.split` gives them, and the row that each came from."""
+        room = len(self) + int(self.lengths.sum()) // 24
+        while True:
+            pieces = np.empty((3, room), np.int64)
+            if (n := scans.split(self.data, self.starts, self.ends, ord(separator), pieces)) <= room:
+                return Spans(self.data, pieces[1, :n], pieces[2, :n]), pieces[0, :n]
+            room = n
+
+    def only(self, rows: Mask) -> "Spans":
+        """The other rows made empty, which also makes searching them free."""
+        return Spans(self.data, np.where(rows, self.starts, self.ends), self.ends)
+
+    def at(self, rows: Ints) -> "Spans":
+        """These rows, and an empty string for each -1."""
+        return Spans(self.data, np.append(self.starts, 0)[rows], np.append(self.ends, 0)[rows])
+
     def otherwise(self, other: "Spans") -> "Spans":
         """These strings, with those of `other` in place of the empty ones."""
+        is_filled = self.is_filled
         if other.data is not self.data:
-            raise ValueError("both columns must be slices of one buffer")
-        empty = self.starts == self.ends
-        return Spans(self.data, np.where(empty, other.starts, self.starts), np.where(empty, other.ends, self.ends))
+            rows = np.arange(len(self))
+            return Spans.concatenate([self, other.only(~is_filled)])[np.where(is_filled, rows, rows + len(self))]
+        return Spans(
+            self.data, np.where(is_filled, self.starts, other.starts), np.where(is_filled, self.ends, other.ends)
+        )
+
+    def edit(self, rows: Mask, change: Callable[[str], str]) -> "Spans":
+        """With a few rows changed in Python."""
+        return self.put(rows, map(change, self[rows].to_list())) if rows.any() else self
+
+    def put(self, rows: Mask, strings: Iterable[str]) -> "Spans":
+        places = np.where(rows, len(self) - 1 + np.cumsum(rows), np.arange(len(self)))
+        return Spans.concatenate([self, Spans.of(strings)])[places]
+
+    def without(self, characters: str) -> "Spans":
+        """Packed end to end, less these characters."""
+        packed, offsets = np.empty(int(self.lengths.sum()) + 1, np.uint8), np.empty(len(self) + 1, np.int64)
+        scans.gather_kept(self.data, self.starts, self.ends, ~_among(characters), packed, offsets)
+        return Spans.from_offsets(packed[: offsets[-1]], offsets)
+
+    def numbers(self) -> Ints:
+        """Each string as a whole number; -1 unless it is 1 to 15 digits."""
+        numbers = np.empty_like(self.starts)
+        scans.parse_numbers(self.data, self.starts, self.ends, numbers)
+        return numbers
 
     def pack(self) -> tuple[Bytes, Ints]:
         """The strings end to end in a buffer of their own, and their offsets."""
         offsets = offsets_of(self.lengths)
         packed = np.empty(offsets[-1] + WINDOW, np.uint8)
-        _gather(self.data, self.starts, self.ends, packed)
+        scans.gather(self.data, self.starts, self.ends, packed)
         return packed[: offsets[-1]], offsets
-
-    def compact(self) -> "Spans":
-        """A copy that does not keep the whole buffer alive."""
-        return Spans.from_offsets(*self.pack())
 
     def to_list(self) -> list[str]:
         data, offsets = self.pack()
-        raw, cuts = data.tobytes(), offsets.tolist()
-        return [raw[start:end].decode(errors="replace") for start, end in itertools.pairwise(cuts)]
+        raw = data.tobytes()
+        return [raw[start:end].decode(errors="replace") for start, end in itertools.pairwise(offsets.tolist())]
+
+    def text(self, row: int) -> str:
+        return self.data[self.starts[row] : self.ends[row]].tobytes().decode(errors="replace")
 
     def first_equal(self) -> Ints:
         """For each string, the row where exactly that string first occurs."""
         slots = np.full(1 << (2 * len(self) + 1).bit_length(), -1, np.int64)
         first = np.empty_like(self.starts)
-        _first_equal(self.data, self.starts, self.ends, slots, first)
+        scans.first_equal(self.data, self.starts, self.ends, slots, first)
         return first
 
-
-@helper
-def _lower(byte: int) -> int:
-    return byte | 0x20 if ord("A") <= byte <= ord("Z") else byte
-
-
-@helper
-def _find_between(data: Bytes, at: int, end: int, pattern: Bytes) -> int:
-    last = len(pattern) - 1
-    while at + last < end:
-        if at + last + WINDOW <= len(data):
-            skip = first_lane(lanes_alike(data, at, pattern[0]) & lanes_alike(data, at + last, pattern[last]))
-            at += skip
-            if skip == WINDOW or at + last >= end:
-                continue
-        matched = 0
-        while matched <= last and _lower(data[at + matched]) == pattern[matched]:
-            matched += 1
-        if matched > last:
-            return at
-        at += 1
-    return end
+    def rows_in(self, other: "Spans") -> Ints:
+        """For each string, the first row of `other` that is exactly it; -1 if there is none or it is empty."""
+        first = Spans.concatenate([other, self]).first_equal()[len(other) :]
+        return np.where((first < len(other)) & self.is_filled, first, -1)
 
 
-@helper
-def next_at_most(data: Bytes, at: int, end: int, limit: int) -> int:
-    """The first place from `at` that holds a byte no greater than `limit`, or `end`."""
-    while at < end and at + WINDOW <= len(data):
-        skip = first_lane(lanes_at_most(data, at, limit))
-        at += skip
-        if skip < WINDOW:
-            return min(at, end)
-    while at < end and data[at] > limit:
-        at += 1
-    return min(at, end)
-
-
-@kernel
-def _find(data: Bytes, starts: Ints, ends: Ints, pattern: Bytes, found: Ints) -> None:
-    for row in range(len(starts)):
-        found[row] = _find_between(data, starts[row], ends[row], pattern)
-
-
-@kernel
-def _find_blanks(data: Bytes, starts: Ints, ends: Ints, found: Ints) -> None:
-    for row in range(len(starts)):
-        found[row] = next_at_most(data, starts[row], ends[row], _BLANK)
-
-
-@kernel
-def _gather(data: Bytes, starts: Ints, ends: Ints, packed: ByteBuffer) -> None:
-    to = 0
-    for row in range(len(starts)):
-        at, end = starts[row], ends[row]
-        while at < end:
-            if at + WINDOW <= len(data):
-                copy_window(data, at, packed, to)
-                step = min(WINDOW, end - at)
-            else:
-                packed[to] = data[at]
-                step = 1
-            at += step
-            to += step
-
-
-@helper
-def _same(data: Bytes, one: int, other: int, length: int) -> bool:
-    matched = 0
-    while matched < length and data[one + matched] == data[other + matched]:
-        matched += 1
-    return matched == length
-
-
-@kernel
-def _first_equal(data: Bytes, starts: Ints, ends: Ints, slots: Ints, first: Ints) -> None:
-    for row in range(len(starts)):
-        start, length = starts[row], ends[row] - starts[row]
-        code = 0
-        for i in range(length):
-            code = code * 257 + data[start + i]
-        slot = (code * 0x2545F4914F6CDD1D >> 32) & (len(slots) - 1)
-        while slots[slot] >= 0:
-            other = slots[slot]
-            if ends[other] - starts[other] == length and _same(data, start, starts[other], length):
-                break
-            slot = (slot + 1) & (len(slots) - 1)
-        if slots[slot] < 0:
-            slots[slot] = row
-        first[row] = slots[slot]
+@functools.cache
+def _among(characters: str) -> Mask:
+    return np.isin(np.arange(256), list(characters.encode()))

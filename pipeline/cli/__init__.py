@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from regnum.pipeline.cli import analyses, results
+from regnum.pipeline.cli import analyses, download, inspection, results
 from regnum.storage.errors import RefusedError, RegnumError
 from regnum.storage.wording import printable
 
@@ -22,7 +22,7 @@ class _InWorkflowOrder(click.Group):
             click.echo(f"regnum: {printable(str(error))}", err=True)
             ctx.exit(2 if isinstance(error, RefusedError) else 1)
         except KeyboardInterrupt:
-            resumes = ctx.invoked_subcommand in ("codon", "demo")
+            resumes = ctx.invoked_subcommand in ("codon", "demo", "download")
             hint = " Finished work is kept: run the same command again to resume." if resumes else ""
             click.echo(f"Interrupted.{hint}", err=True)
             ctx.exit(130)
@@ -48,7 +48,16 @@ def cli() -> None:
     """
 
 
-for _command in (analyses.codon, results.status, results.query, results.export, results.remove, analyses.demo):
+for _command in (
+    download.download,
+    inspection.inspect,
+    analyses.codon,
+    results.status,
+    results.query,
+    results.export,
+    results.remove,
+    analyses.demo,
+):
     cli.add_command(_command)
 
 

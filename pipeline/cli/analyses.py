@@ -1,58 +1,14 @@
 """The commands that compute."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from regnum.pipeline.cli.display import print_query, print_summary
+from regnum.pipeline.cli.options import INPUT_OPTIONS, RUN_OPTIONS, with_options
 
 if TYPE_CHECKING:
     from regnum.pipeline.results import Results
-
-Command = Callable[..., None]
-
-
-def _code(_: click.Context, __: click.Parameter, value: str | None) -> int | str | None:
-    return int(value) if value and value.isdecimal() else value
-
-
-_RUN_OPTIONS = (
-    click.argument("inputs", nargs=-1, metavar="[INPUT]..."),
-    click.option(
-        "-o", "--output", required=True, metavar="RESULTS", help="The results folder; a later run adds to it."
-    ),
-    click.option(
-        "--samples",
-        metavar="SHEET",
-        help="A table with a path column, and any of genome_id, genetic_code, lineage and traits.",
-    ),
-    click.option(
-        "--genetic-code",
-        metavar="N|auto",
-        callback=_code,
-        help="NCBI table for genomes whose sheet row states none. [default: auto]",
-    ),
-    click.option("--seed", type=int, help="For everything that is drawn at random. [default: 0]"),
-    click.option(
-        "--workers",
-        type=click.IntRange(min=1),
-        metavar="N",
-        help="Worker processes; 1 runs in this process. [default: by the size of the job]",
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on an existing Dask cluster."),
-    click.option("--replace", is_flag=True, help="Let another file take the place of a stored genome's."),
-    click.option("--recompute", is_flag=True, help="Accept other options or sheet values, and redo what they affect."),
-    click.option("--allow-failures", is_flag=True, help="Exit with 0, not 3, when some genomes fail."),
-    click.option("--no-report", is_flag=True, expose_value=False, help="Write no report (no analysis has one yet)."),
-    click.option("-q", "--quiet", is_flag=True, help="Print only failures and errors."),
-)
-
-
-def _run_options(command: Command) -> Command:
-    for option in reversed(_RUN_OPTIONS):
-        command = option(command)
-    return command
 
 
 def _finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
@@ -62,12 +18,7 @@ def _finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
 
 
 @click.command(short_help="Codon counts, per-gene bias metrics and the distance D.")
-@_run_options
-@click.option(
-    "--all-genes/--no-all-genes",
-    default=None,
-    help="Count every record whose length is a multiple of 3, as Deng et al. did.",
-)
+@with_options(*INPUT_OPTIONS, *RUN_OPTIONS)
 @click.option(
     "--keep-first-codon/--drop-first-codon",
     default=None,
@@ -86,7 +37,8 @@ def _finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
 def codon(*, allow_failures: bool, **arguments: Any) -> None:
     """Count codons, score every gene and measure the distance D.
 
-    INPUT is CDS FASTA, plain or compressed: files, folders or patterns. Options that affect results are stored,
+    INPUT is files, folders, zips or patterns: GenBank, EMBL, GFF3 or GTF with DNA, CDS FASTA or bare assemblies,
+    plain or compressed. Options that affect results are stored,
     and later runs into the same folder inherit them.
 
     \b

@@ -24,6 +24,8 @@ def print_summary(results: "Results", *, quiet: bool) -> None:
     lines = []
     if not quiet and summary.computed and (warnings := results.warnings(summary.computed)):
         lines.append("Worth a look:" + listing([f"{genome}: {text}" for genome, text in warnings], _WARNINGS_SHOWN))
+    if not quiet and summary.left_out:
+        lines.append(f"{counted(len(summary.left_out), 'genome')} left out; the table left_out says why.")
     if summary.failed:
         lines.append("Failed (all are in the table failures):" + _failures(summary.failed))
     if not quiet:
@@ -39,7 +41,10 @@ def print_summary(results: "Results", *, quiet: bool) -> None:
 
 
 def print_status(path: str, status: "Status") -> None:
-    lines = [f"{path}: {counted(status.n_genomes, 'genome')}, {len(status.failures):,} failed"]
+    lines = [
+        f"{path}: {counted(status.n_genomes, 'genome')}, "
+        f"{len(status.failures):,} failed, {len(status.left_out):,} left out"
+    ]
     if status.writer:
         lines.append(f"A run is at work: process {status.writer['pid']} on {status.writer['host']}.")
     elif status.runs and not status.runs[-1]["finished"]:
@@ -52,7 +57,7 @@ def print_status(path: str, status: "Status") -> None:
     ]
     lines.append("Runs, the latest first:" + listing(runs, 5))
     click.echo(printable("\n".join(lines)) + "\n")
-    _print_table(
+    print_table(
         ["name", "rows", "MB", "path"], [(i.name, i.rows, round(i.bytes / 1e6, 2), i.path) for i in status.items]
     )
 
@@ -62,9 +67,8 @@ def print_query(results: "Results", sql: str) -> None:
         results.write_query(sql, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
-    with results.connect() as connection:
-        rows = connection.execute(sql).fetchmany(_ROWS_ON_A_TERMINAL + 1)
-        _print_table([column[0] for column in connection.description], rows[:_ROWS_ON_A_TERMINAL])
+    rows, columns = results.execute(sql, lambda cursor: (cursor.fetchmany(_ROWS_ON_A_TERMINAL + 1), cursor.description))
+    print_table([column[0] for column in columns], rows[:_ROWS_ON_A_TERMINAL])
     if len(rows) > _ROWS_ON_A_TERMINAL:
         click.echo(f"The first {_ROWS_ON_A_TERMINAL} rows. A pipe or a file gets all of them.", err=True)
 
@@ -73,8 +77,8 @@ def _failures(failures: "Mapping[str, Failure]") -> str:
     return listing([f"{genome}: {each['path']}: {each['reason']}" for genome, each in failures.items()])
 
 
-def _print_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Columns that do not fit the terminal go on in a further block, behind the first column again."""
+def print_table(names: Sequence[str], rows: Sequence[Sequence[Any]], *, wrap: bool = False) -> None:
+    """Columns that do not fit the terminal wrap, or go on in a further block behind the first column again."""
     from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
@@ -88,7 +92,7 @@ def _print_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
     blocks = [[0]]
     for column in range(1, len(names)):
-        if len(blocks[-1]) > 1 and sum(widths[each] for each in (*blocks[-1], column)) > console.width:
+        if not wrap and len(blocks[-1]) > 1 and sum(widths[each] for each in (*blocks[-1], column)) > console.width:
             blocks.append([0])
         blocks[-1].append(column)
     for block in blocks:

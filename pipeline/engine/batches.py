@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from regnum.pipeline.engine.job import Stages
+from regnum.pipeline.engine.job import Stages, Subject
 from regnum.pipeline.engine.plan import Assignment
 
 _SECONDS_PER_GENOME = 0.002
@@ -11,9 +11,9 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
 _TASKS_PER_WORKER = 4
 
 
-def estimate_seconds(stages: Stages[Any], assignments: Sequence[Assignment]) -> list[float]:
+def estimate_seconds(stages: Stages[Any], subject: Subject) -> float:
     rate = sum(stage.seconds_per_gigabyte for stage in stages.per_genome)
-    return [_SECONDS_PER_GENOME + rate * stages.reader.gigabytes(each.subject) for each in assignments]
+    return _SECONDS_PER_GENOME + stages.reader.seconds(subject) + rate * stages.reader.gigabytes(subject)
 
 
 def make_batches(assignments: Sequence[Assignment], seconds: Sequence[float], n_workers: int) -> list[list[Assignment]]:

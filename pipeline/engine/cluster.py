@@ -28,6 +28,7 @@ from regnum.storage.results.log import Commit
 from regnum.storage.wording import counted
 
 NO_WORKERS_SECONDS = 600.0
+_CONNECT_ATTEMPTS, _CONNECT_SECONDS = 6, 5
 _RECOUNT_SECONDS = 5.0
 _QUEUED_PER_THREAD = 2
 
@@ -107,7 +108,7 @@ def open_cluster(resources: Resources, n_workers: int, progress: Progress) -> It
         if resources.client is not None:
             client = resources.client
         elif resources.scheduler is not None:
-            client = stack.enter_context(_connect(resources.scheduler))
+            client = stack.enter_context(_connected(resources.scheduler))
         else:
             client = stack.enter_context(local_client(n_workers))
         progress.say(
@@ -116,11 +117,32 @@ def open_cluster(resources: Resources, n_workers: int, progress: Progress) -> It
         yield Cluster(client)
 
 
-def _connect(address: str) -> Client:
+@contextmanager
+def _connected(address: str) -> Iterator[Client]:
+    """In short attempts, so that Ctrl-C is heard."""
+    with _dask_silenced():
+        for attempts_left in reversed(range(_CONNECT_ATTEMPTS)):
+            interrupts.check()
+            try:
+                client = Client(address, set_as_default=False, timeout=_CONNECT_SECONDS)
+                break
+            except (OSError, ValueError, TypeError, RuntimeError) as error:
+                if not attempts_left or not isinstance(error, OSError):
+                    raise RefusedError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        with client:
+            yield client
+
+
+@contextmanager
+def _dask_silenced() -> Iterator[None]:
+    """When the scheduler goes away Dask logs tracebacks, and regnum says it in a line."""
+    logger = logging.getLogger("distributed")
+    before = logger.level
+    logger.setLevel(logging.CRITICAL)
     try:
-        return Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise RefusedError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        yield
+    finally:
+        logger.setLevel(before)
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def open_executor(resources: Resources, seconds: float, n_items: int, progress: 
     n_workers = resources.workers or 1
     if resources.workers is None and seconds > _SECONDS_WORTH_A_CLUSTER:
         n_workers = min(_available_cores(), int(seconds / _SECONDS_WORTH_A_WORKER))
-    n_workers = min(n_workers, n_items)
+    n_workers = min(n_workers, max(n_items, 1))
 
     is_remote = resources.client is not None or resources.scheduler is not None
     if not is_remote:

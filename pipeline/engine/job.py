@@ -1,26 +1,35 @@
 """What the engine is asked to do, in terms that hold no biology."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
+import pyarrow as pa
+
 from regnum.pipeline.engine.stages import G, GenomeStage, PartStage, Recipe, digest
+from regnum.storage.formats.archive import size_and_stamp
 from regnum.storage.results.log import Source
+from regnum.storage.results.schema import Table
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Recall = Callable[[Table], pa.Table | None]  # the genome's stored rows of a table, if they can be had
+
+
+class LeftOutError(Exception):
+    """A reader's way to say that a genome is sound but not wanted. The message is the reason."""
 
 
 def source_at(path: str) -> Source:
     """A file as it is now, not yet read. If it cannot be reached, reading it will say why."""
     try:
-        status = os.stat(path)
+        size, stamp = size_and_stamp(path)
     except OSError:
-        return Source(path=path, bytes=0, stamp="", checksum="")
-    # cp -p and rsync -t keep the modification time of other content; they cannot keep the change time.
-    return Source(path=path, bytes=status.st_size, stamp=f"{status.st_mtime_ns}:{status.st_ctime_ns}", checksum="")
+        size, stamp = 0, ""
+    return Source(path=path, bytes=size, stamp=stamp, checksum=None)
 
 
 @dataclass(frozen=True)
@@ -28,27 +37,35 @@ class Subject:
     """One genome before it is read."""
 
     id: str
-    sources: Mapping[str, Source]  # by role
+    sources: Mapping[str, Source]  # by role; a role in several files goes on as role.2, role.3
     metadata: Mapping[str, str] = field(default_factory=dict)
     extras: Mapping[str, Any] = field(default_factory=dict)
+    is_listed: bool = False  # `metadata` is a whole row of a sheet
+    is_new: bool = True  # the store has no results for it
 
-    def key(self, recipe: str, inputs: Sequence[str]) -> str:
-        """The key of a stage's result. The sources must have their checksums."""
-        checksums = {role: source["checksum"] for role, source in self.sources.items()}
-        known: dict[str, Mapping[str, Any]] = {"source": checksums, "sheet": self.metadata, "extra": self.extras}
-        values = [known[kind].get(name) for kind, _, name in (each.partition(":") for each in inputs)]
-        return digest(recipe, self.id, values)
+    def with_sources(self, sources: Mapping[str, Source]) -> "Subject":
+        return replace(self, sources=sources)
+
+    def value(self, declared: str) -> Any:
+        """Of an input that a stage declares."""
+        kind, _, name = declared.partition(":")
+        if kind == "source":
+            return [
+                s["checksum"] for role, s in self.sources.items() if role.partition(".")[0] == name and s["checksum"]
+            ]
+        return (self.metadata if kind == "sheet" else self.extras).get(name)
 
 
 @dataclass(frozen=True)
 class Reader(Recipe, ABC, Generic[G]):
-    """Turns a subject into the value that per-genome stages take. Its recipe is part of each of their keys."""
+    """Turns a subject into the value that per-genome stages take. Its recipe is part of their keys."""
 
     inputs: ClassVar[tuple[str, ...]]  # "source:<role>" or "sheet:<column>"
+    recalls: ClassVar[tuple[Table, ...]] = ()  # where an earlier run may have stored slow work of reading
 
     @abstractmethod
-    def read(self, subject: Subject) -> tuple[G, Mapping[str, str]]:
-        """The genome, and the checksum of each role's file. A bad file raises `InputError`."""
+    def read(self, subject: Subject, recall: Recall) -> tuple[G, Mapping[str, str]]:
+        """The genome, and by role the checksum of each file that was read. A bad file raises `InputError`."""
 
     @abstractmethod
     def checksum(self, path: str) -> str: ...
@@ -57,6 +74,10 @@ class Reader(Recipe, ABC, Generic[G]):
     def gigabytes(self, subject: Subject) -> float:
         """About how much there is to read, decompressed."""
 
+    def seconds(self, subject: Subject) -> float:
+        """About how long any slow work of reading takes."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class Stages(Generic[G]):
@@ -64,9 +85,22 @@ class Stages(Generic[G]):
     per_genome: Sequence[GenomeStage[G]]
     across_genomes: Sequence[PartStage] = ()  # in the order in which they must run
 
+    def current_recipes(self) -> dict[str, str]:
+        reader = self.reader.recipe
+        return {stage.name: digest(stage.uses_reader_options and reader, stage.recipe) for stage in self.per_genome}
+
+    @cached_property
     def recipes(self) -> dict[str, str]:
-        """By stage. Results made under two recipes are never mixed."""
-        return {stage.name: digest(self.reader.recipe, stage.recipe) for stage in self.per_genome}
+        """By stage, as the driver has them. Results made under two recipes are never mixed."""
+        return self.current_recipes()
+
+    def keys(self, subject: Subject) -> dict[str, str]:
+        """By stage. The subject's sources must have their checksums."""
+        read = digest(subject.id, list(map(subject.value, self.reader.inputs)))
+        return {
+            stage.name: digest(self.recipes[stage.name], read, list(map(subject.value, stage.inputs)))
+            for stage in self.per_genome
+        }
 
 
 @dataclass(frozen=True)
@@ -74,8 +108,9 @@ class Analysis:
     """A function from options to stages."""
 
     name: str
-    defaults: Mapping[str, Any]  # of the options that affect results
+    defaults: Mapping[str, Any]  # of the options that are stored and inherited
     stages: Callable[[Mapping[str, Any]], Stages[Any]]
+    filters: Collection[str] = ()  # those options that only decide which genomes are added, and so may change freely
 
 
 @dataclass(frozen=True)
@@ -84,6 +119,7 @@ class Job:
     subjects: Sequence[Subject]
     options: Mapping[str, Any]  # only those that the user gave; the rest are inherited, else the defaults
     extras: Mapping[str, Any] = field(default_factory=dict)  # "table/genome", or "table/" for every genome
+    left_out: Mapping[str, str] = field(default_factory=dict)  # why, by genome
     replace: bool = False
     recompute: bool = False
 

@@ -19,23 +19,30 @@ FAILURES = Table(
         Column("reason", Kind.TEXT, "What is wrong with the file, and what to do"),
     ),
 )
+LEFT_OUT = Table(
+    "left_out",
+    "A genome that a filter left out, or the GenBank twin of a RefSeq assembly.",
+    (GENOME_ID, Column("reason", Kind.TEXT, "Why")),
+)
 SOURCES = Table(
     "sources",
-    "A file that a genome's results came from.",
+    "A file of a genome that was read.",
     (
         GENOME_ID,
         Column("role", Kind.LABEL, "What the file gave"),
         Column("path", Kind.TEXT, "Where it was last seen"),
         Column("bytes", Kind.TOTAL, "Its size on disk"),
-        Column("checksum", Kind.TEXT, "XXH3-128 of its decompressed content"),
+        Column("checksum", Kind.TEXT, "XXH3-128 of its decompressed content; null if no stage has needed the file"),
     ),
 )
 
 
 def samples_table(columns: Sequence[str]) -> Table:
-    carried = [Column(name, Kind.LABEL, f"Column {name} of the sample sheet, as text") for name in columns]
+    carried = [Column(name, Kind.LABEL, f"Its {name}, as text") for name in columns]
     return Table(
-        "samples", "A genome that was read, with every other column of its sample sheet.", (GENOME_ID, *carried)
+        "samples",
+        "A genome that was read, with the other columns of its sheet, its lineage and its catalogue entry.",
+        (GENOME_ID, *carried),
     )
 
 
@@ -45,20 +52,21 @@ def update_ledger(store: Store, stages: Sequence[GenomeStage[Any]] = ()) -> Comm
     for table, rows in _ledger(store.state):
         name, key = f"{table.name}/", digest(rows)
         if store.state.keys.get(name) != key:
-            with RowWriter(store.folder, store.staging, table, table.name) as writer:
+            with RowWriter(store.folder, store.staging, table, table.name, by_genome=False) as writer:
                 writer.add("", table.rows(**{c.name: [row.get(c.name) for row in rows] for c in table.columns}))
             commit.put.files[writer.path] = writer.record
             commit.put.keys[name], commit.put.needs[name] = key, Needs(stages=[], genomes=None)
     present = set(store.state.names("table"))
     for stage in stages:
         for table in (table for table in stage.outputs if table.name not in present):
-            with RowWriter(store.folder, store.staging, table, stage.name) as writer:
+            with RowWriter(store.folder, store.staging, table, stage.name, by_genome=True) as writer:
                 commit.put.files[writer.path] = writer.record
     return commit
 
 
 def _ledger(state: State) -> Iterator[tuple[Table, list[dict[str, Any]]]]:
     yield FAILURES, [{"genome_id": genome, **failure} for genome, failure in sorted(state.failures.items())]
+    yield LEFT_OUT, [{"genome_id": genome, "reason": why} for genome, why in sorted(state.left_out.items())]
     sources = sorted(state.sources.items())
     yield (
         SOURCES,

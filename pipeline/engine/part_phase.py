@@ -67,9 +67,8 @@ class PartPhase:
     def _record(self, commit: Commit, part: Part) -> None:
         name = f"{self._stage.name}/{part.label}"
         commit.put.keys[name] = self._wanted[part.label]
-        commit.put.needs[name] = Needs(
-            stages=list(self._upstream), genomes=(part.genomes and list(part.genomes)) or None
-        )
+        genomes = None if part.genomes is None else list(part.genomes)
+        commit.put.needs[name] = Needs(stages=list(self._upstream), genomes=genomes)
 
     def _fill_arrays(self, executor: Executor, progress: Progress) -> None:
         folder, commit = self._store.folder, Commit()

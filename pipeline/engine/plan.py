@@ -1,10 +1,12 @@
 """Set a job against the store: what is refused, what is inherited, and which genomes have work to do."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from regnum.pipeline.engine.job import Job, Stages, Subject, source_at
+from regnum.pipeline.engine import interrupts
+from regnum.pipeline.engine.job import Job, Reader, Stages, Subject, source_at
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.results.log import Commit, Source, State
 from regnum.storage.wording import listing
@@ -18,40 +20,38 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run is told reaches the store together with the results that depend on it, never ahead of them."""
+
     stages: Stages[Any]
     settings: Mapping[str, Any]
-    opening: Commit  # what can be recorded before any work
     assignments: list[Assignment]
-    switch: Commit  # new options for stored results: committed only together with all the results under them
+    opening: Commit  # what no stored result depends on
+    with_results: Mapping[str, Commit]  # by stored genome: its new sheet cells and extra tables
+    switch: Commit  # new options for stored results; they wait until every genome has been redone
 
 
 def make_plan(job: Job, state: State) -> Plan:
     settings = _settle_options(job, state)
     stages = job.analysis.stages(settings)
+    rules, is_switch = _settle_rules(job, state, settings, stages)
+    facts = _settle_facts(job, state)
+    subjects = _subjects(job, state, stages.reader, facts, rules.put.extras)
+    assignments = _assign(stages, state, subjects, {subject.id for subject in job.subjects})
+    if is_switch:
+        _refuse_if_unreadable(assignments)
 
-    rules = Commit()
-    rules.put.settings = _changed(settings, state.settings)
-    rules.put.recipes = _changed(stages.recipes(), state.recipes)
-    outdated = [stage for stage in rules.put.recipes if state.units(stage)]
-    if outdated and not job.recompute:
-        raise RefusedError(
-            f"this version of regnum computes {', '.join(outdated)} differently from the one that made the stored "
-            "results. Add --recompute to redo them for every genome, or use another folder."
-        )
-
-    opening = Commit() if outdated else rules
-    opening.put.metadata = _settle_metadata(job, state)
-    opening.put.extras = _changed(job.extras, state.extras)
-    named = _settle_sources(job, state, stages, opening)
-    assignments = _assign(stages, state, named, opening)
-    if outdated:
-        _refuse_if_unreadable(assignments, state)
-    return Plan(stages, settings, opening, assignments, rules if outdated else Commit())
-
-
-def wanted_keys(stages: Stages[Any], recipes: Mapping[str, str], subject: Subject) -> dict[str, str]:
-    shared = stages.reader.inputs
-    return {stage.name: subject.key(recipes[stage.name], shared + stage.inputs) for stage in stages.per_genome}
+    opening = Commit() if is_switch else rules
+    assigned = {each.subject.id for each in assignments}
+    with_results = {genome: facts.pop(genome) for genome in assigned & facts.keys() & state.sources.keys()}
+    for commit in facts.values():
+        opening.absorb(commit)
+    opening.put.left_out = _changed(job.left_out, state.left_out)
+    for genome in {subject.id for subject in job.subjects} - assigned:
+        if subjects[genome].sources != state.sources[genome]:
+            opening.put.sources[genome] = dict(subjects[genome].sources)  # the same files, elsewhere
+        if genome in state.failures:
+            opening.dropping("failures").append(genome)  # it is back to the file that its results came from
+    return Plan(stages, settings, assignments, opening, with_results, rules if is_switch else Commit())
 
 
 def _changed(new: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,109 +59,162 @@ def _changed(new: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _settle_options(job: Job, state: State) -> dict[str, Any]:
-    stored = {name: state.settings[name] for name in job.analysis.defaults if name in state.settings}
+    # Options under which nothing was ever stored bind no later run.
+    stored = {name: value for name, value in state.settings.items() if name in job.analysis.defaults and state.sources}
     differing = [
         f"--{name.replace('_', '-')}: stored {_shown(stored[name])}, given {_shown(value)}"
         for name, value in job.options.items()
-        if stored.get(name, value) != value
+        if stored.get(name, value) != value and name not in job.analysis.filters
     ]
-    if differing and state.sources and not job.recompute:
+    # A table for every genome, under "table/", is an option too.
+    differing += [
+        f"--{name[:-1].replace('_', '-')}: another table is stored"
+        for name, value in job.extras.items()
+        if name.endswith("/") and state.sources and state.extras.get(name) != value
+    ]
+    if differing and not job.recompute:
         raise RefusedError(
             f"the stored results were made under other options:{listing(differing)}\n"
             "Leave these options out to inherit them, add --recompute to redo every genome, or use another folder."
         )
-    # Options under which nothing was ever stored bind no later run.
-    return {**job.analysis.defaults, **(stored if state.sources else {}), **job.options}
+    return {**job.analysis.defaults, **stored, **job.options}
 
 
 def _shown(value: Any) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
 
 
-def _settle_metadata(job: Job, state: State) -> dict[str, dict[str, str]]:
-    """New columns and cells are taken; a blank cell keeps what is stored."""
-    rows, differing = {}, []
+def _settle_rules(job: Job, state: State, settings: Mapping[str, Any], stages: Stages[Any]) -> tuple[Commit, bool]:
+    """What changes for all genomes alike, and whether that outdates stored results."""
+    rules = Commit()
+    rules.put.settings = _changed(settings, state.settings)
+    rules.put.recipes = _changed(stages.recipes, state.recipes)
+    rules.put.extras = _changed({name: value for name, value in job.extras.items() if name.endswith("/")}, state.extras)
+    outdated = [stage for stage in rules.put.recipes if state.units(stage)]
+    if outdated and not job.recompute:
+        raise RefusedError(
+            f"this version of regnum computes {', '.join(outdated)} differently from the one that made the stored "
+            "results. Add --recompute to redo them for every genome, or use another folder."
+        )
+    return rules, bool(outdated or (rules.put.extras and state.sources))
+
+
+def _settle_facts(job: Job, state: State) -> dict[str, Commit]:
+    """Each genome's new sheet cells and extra tables. For a stored genome, a blank cell keeps what is stored."""
+    facts: dict[str, Commit] = defaultdict(Commit)
+    differing = []
     for subject in job.subjects:
-        stored = state.metadata.get(subject.id, {})
-        if changes := _changed(subject.metadata, stored):
-            rows[subject.id] = stored | changes
-        if subject.id in state.sources:
-            differing += [
-                f"{subject.id}, {column}: stored {stored[column]!r}, given {value!r}"
-                for column, value in changes.items()
-                if column in stored
-            ]
+        stored, is_stored = state.metadata.get(subject.id, {}), subject.id in state.sources
+        row = dict(subject.metadata) if subject.is_listed and not is_stored else {**stored, **subject.metadata}
+        if row != stored:
+            facts[subject.id].put.metadata[subject.id] = row
+        differing += [
+            f"{subject.id}, {column}: stored {value!r}, given {row[column]!r}"
+            for column, value in stored.items()
+            if is_stored and row[column] != value
+        ]
     if differing and not job.recompute:
         raise RefusedError(
-            f"the sample sheet differs from what is stored:{listing(differing)}\n"
+            f"the sheet or taxonomy differs from what is stored:{listing(differing)}\n"
             "Add --recompute to take the new values; only what depends on them is redone."
         )
-    return rows
+    for name, value in _changed(job.extras, state.extras).items():
+        if genome := name.partition("/")[2]:
+            facts[genome].put.extras[name] = value
+    return dict(facts)
 
 
-def _settle_sources(job: Job, state: State, stages: Stages[Any], opening: Commit) -> dict[str, dict[str, Source]]:
-    """Each named genome's files, with a checksum wherever it is known."""
-    named, clashes = {}, []
+def _subjects(
+    job: Job, state: State, reader: Reader[Any], facts: Mapping[str, Commit], for_all: Mapping[str, Any]
+) -> dict[str, Subject]:
+    """Every genome that is named or stored, as it will be after this run."""
+    sources, clashes = dict(state.sources), []
     for subject in job.subjects:
-        stored = state.sources.get(subject.id, {})
-        sources, moved = dict(stored), {}
-        for role, given in subject.sources.items():
-            old, sources[role] = stored.get(role), given
-            if old and old | {"checksum": ""} == given:
-                sources[role] = old
-            elif old and old["path"] != given["path"] and not job.replace:
-                try:
-                    is_same = stages.reader.checksum(given["path"]) == old["checksum"]
-                except InputError:
-                    is_same = False
-                if is_same:
-                    sources[role] = moved[role] = given | {"checksum": old["checksum"]}
-                else:
-                    clashes.append(f"{subject.id}: stored from {old['path']}, given {given['path']}")
-        named[subject.id] = sources
-        if moved:
-            opening.put.sources[subject.id] = stored | moved
+        sources[subject.id], clashing = _settle_sources(subject, state.sources.get(subject.id, {}), reader, job.replace)
+        clashes += clashing
     if clashes:
         raise RefusedError(
             f"these genomes are already stored, from other files with other content:{listing(clashes)}\n"
             "Add --replace to replace them, or give the new ones other ids in a sample sheet."
         )
-    return named
+
+    told = State(metadata=dict(state.metadata), extras=state.extras | dict(for_all))
+    for commit in facts.values():
+        commit.apply_to(told)
+    tables = {name.partition("/")[0] for name in told.extras}
+    return {
+        genome: Subject(
+            genome,
+            own,
+            told.metadata.get(genome, {}),
+            {table: told.extras.get(f"{table}/{genome}", told.extras.get(f"{table}/")) for table in tables},
+            is_new=genome not in state.sources,
+        )
+        for genome, own in sorted(sources.items())
+    }
 
 
-def _assign(
-    stages: Stages[Any], state: State, named: Mapping[str, Mapping[str, Source]], opening: Commit
-) -> list[Assignment]:
+def _settle_sources(
+    subject: Subject, stored: Mapping[str, Source], reader: Reader[Any], may_replace: bool
+) -> tuple[dict[str, Source], list[str]]:
+    """A genome's files by role, with the checksum of each that is known to be unchanged; and those that clash."""
+    given_roles = {role.partition(".")[0] for role in subject.sources}
+    given_paths = {source["path"] for source in subject.sources.values()}
+    # With --replace, the given files are the whole genome: an old annotation must not outlive its assembly.
+    sources = {
+        role: old
+        for role, old in stored.items()
+        if role.partition(".")[0] not in given_roles
+        and old["path"] not in given_paths
+        and not (may_replace and given_roles)
+    }
+    clashes = []
+    for role, given in subject.sources.items():
+        old, sources[role] = stored.get(role), given
+        if old and old | {"checksum": None} == given:
+            sources[role] = old
+        elif old and old["checksum"] == "":
+            sources[role] = given | {"checksum": ""}  # it has never been read, so nothing depends on it
+        elif old and old["path"] != given["path"] and not may_replace:
+            if _checksum(reader, given["path"]) == old["checksum"]:
+                sources[role] = given | {"checksum": old["checksum"]}
+            else:
+                clashes.append(f"{subject.id}: stored from {old['path']}, given {given['path']}")
+    return sources, clashes
+
+
+def _checksum(reader: Reader[Any], path: str) -> str | None:
+    interrupts.check()
+    try:
+        return reader.checksum(path)
+    except InputError:
+        return None
+
+
+def _assign(stages: Stages[Any], state: State, subjects: Mapping[str, Subject], named: set[str]) -> list[Assignment]:
     """Named genomes get every stage. The others are only kept up to date, and their files are not looked at."""
-    recipes = stages.recipes()
-    extras = state.extras | opening.put.extras
-    tables = {name.partition("/")[0] for name in extras}
     assignments = []
-    for genome in sorted(named.keys() | state.sources.keys()):
-        own = {table: extras.get(f"{table}/{genome}", extras.get(f"{table}/")) for table in tables}
-        metadata = opening.put.metadata.get(genome) or state.metadata.get(genome, {})
-        sources = named.get(genome) or state.sources[genome]
-        stored = {name: state.keys.get(f"{name}/{genome}") for name in recipes}
+    for genome, subject in subjects.items():
+        stored = {stage: state.keys.get(f"{stage}/{genome}") for stage in stages.recipes}
         if genome not in named:
-            stored = {name: key for name, key in stored.items() if key}
-        subject = Subject(genome, sources, metadata, own)
-        is_known = all(source["checksum"] for source in sources.values())
-        if is_known and stored.items() <= wanted_keys(stages, recipes, subject).items():
-            if genome in named and genome in state.failures:
-                opening.dropping("failures").append(genome)  # it is back to the file that its results came from
-            continue
-        if genome not in named:
-            subject = Subject(genome, {role: source_at(each["path"]) for role, each in sources.items()}, metadata, own)
-        assignments.append(Assignment(subject, stored))
+            stored = {stage: key for stage, key in stored.items() if key}
+        is_known = all(source["checksum"] is not None for source in subject.sources.values())
+        if not (is_known and stored.items() <= stages.keys(subject).items()):
+            assignments.append(Assignment(subject.with_sources(_looked_at(subject.sources)), stored))
     return assignments
 
 
-def _refuse_if_unreadable(assignments: list[Assignment], state: State) -> None:
+def _looked_at(sources: Mapping[str, Source]) -> dict[str, Source]:
+    """A stored file is about to be read again, and may have changed since."""
+    return {role: each if each["checksum"] is None else source_at(each["path"]) for role, each in sources.items()}
+
+
+def _refuse_if_unreadable(assignments: list[Assignment]) -> None:
     gone = [
         f"{each.subject.id}: {source['path']}"
         for each in assignments
         for source in each.subject.sources.values()
-        if not source["stamp"] and each.subject.id in state.sources
+        if not source["stamp"] and not each.subject.is_new
     ]
     if gone:
         raise RefusedError(

@@ -7,7 +7,7 @@ and a result with that key is never computed twice.
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ from regnum.storage.results.schema import Array, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
 G = TypeVar("G")
+
+NOT_IN_KEY = {"in_key": False}  # the metadata of a field that changes no result
 
 
 def digest(*values: Any) -> str:
@@ -37,7 +39,8 @@ class Recipe:
 
     @property
     def recipe(self) -> str:
-        return digest(self.name, self.version, asdict(self))
+        in_key = {field.name for field in fields(self) if field.metadata.get("in_key", True)}
+        return digest(self.name, self.version, {name: value for name, value in asdict(self).items() if name in in_key})
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,12 @@ class GenomeStage(Recipe, ABC, Generic[G]):
 
     inputs: ClassVar[tuple[str, ...]] = ()  # besides the reader's: "sheet:<column>" or "extra:<table>"
     outputs: ClassVar[tuple[Table, ...]]
-    seconds_per_gigabyte: ClassVar[float] = 0.3  # of decompressed input; a rough figure, for sizing batches
+    uses_reader_options: ClassVar[bool] = True
+
+    @property
+    def seconds_per_gigabyte(self) -> float:
+        """Of decompressed input: a rough figure, for sizing batches."""
+        return 0.25
 
     @abstractmethod
     def run(self, genome: G) -> Iterable[Rows]:

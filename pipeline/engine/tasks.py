@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
 from regnum.pipeline.engine import interrupts
-from regnum.pipeline.engine.job import Stages
-from regnum.pipeline.engine.plan import Assignment, wanted_keys
-from regnum.pipeline.engine.stages import Part, PartStage, random_stream
-from regnum.storage.errors import InputError
+from regnum.pipeline.engine.job import LeftOutError, Stages
+from regnum.pipeline.engine.plan import Assignment
+from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, random_stream
+from regnum.storage.errors import InputError, RunError
 from regnum.storage.results.arrays import Tile, write_tile
-from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Commit, Failure
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.shards import RowWriter
@@ -23,51 +25,54 @@ class GenomeTask:
     label: str
     stages: Stages[Any]
     assignments: Sequence[Assignment]
-    folder: Folder
+    stored: Snapshot  # what the reader may recall
     staging: str
 
     def __call__(self) -> Commit:
         """A genome's own faults come back as data. A fault in writing is raised, and stops the run."""
-        receipt, recipes = Commit(), self.stages.recipes()
+        if self.stages.current_recipes() != self.stages.recipes:
+            raise RunError("a worker has another version of regnum. Install the same one on every machine.")
+        receipt = Commit()
         writers: dict[Table, RowWriter] = {}
         with ExitStack() as stack:
             for assignment in self.assignments:
                 if interrupts.requested():
                     break
-                results = self._compute(assignment, recipes, receipt)
-                for stage in (stage for stage in self.stages.per_genome if stage.name in results):
+                for stage, tables in self._compute(assignment, receipt):
                     for table in stage.outputs:
                         if table not in writers:
-                            writers[table] = stack.enter_context(
-                                RowWriter(self.folder, self.staging, table, stage.name)
-                            )
-                        writers[table].add(assignment.subject.id, results[stage.name].get(table))
+                            writer = RowWriter(self.stored.folder, self.staging, table, stage.name, by_genome=True)
+                            writers[table] = stack.enter_context(writer)
+                        writers[table].add(assignment.subject.id, tables.get(table))
         receipt.put.files = {writer.path: writer.record for writer in writers.values()}
         return receipt
 
-    def _compute(
-        self, assignment: Assignment, recipes: Mapping[str, str], receipt: Commit
-    ) -> dict[str, dict[Table, Rows]]:
+    def _compute(self, assignment: Assignment, receipt: Commit) -> list[tuple[GenomeStage[Any], dict[Table, Rows]]]:
         """All of a genome's stages or none."""
-        subject, step = assignment.subject, self.stages.reader.name
-        results = {}
+        subject, step, results = assignment.subject, self.stages.reader.name, []
         try:
-            genome, checksums = self.stages.reader.read(subject)
-            sources = {
-                role: source | {"checksum": checksums.get(role, source["checksum"])}
-                for role, source in subject.sources.items()
-            }
-            keys = wanted_keys(self.stages, recipes, replace(subject, sources=sources))
+            genome, checksums = self.stages.reader.read(subject, partial(self._recall, subject.id))
+            sources = {role: source | {"checksum": checksums.get(role, "")} for role, source in subject.sources.items()}
+            keys = self.stages.keys(subject.with_sources(sources))
             for stage in self.stages.per_genome:
                 if assignment.stored_keys.get(stage.name, keys[stage.name]) != keys[stage.name]:
                     step = stage.name
-                    results[step] = {rows.table: rows for rows in stage.run(genome)}
+                    results.append((stage, {rows.table: rows for rows in stage.run(genome)}))
+        except LeftOutError as reason:
+            receipt.put.left_out[subject.id] = str(reason)
+            return []
         except Exception as error:
             receipt.put.failures[subject.id] = describe_failure(assignment, step, error)
-            return {}
+            return []
         receipt.put.sources[subject.id] = sources
-        receipt.put.keys |= {f"{name}/{subject.id}": keys[name] for name in results}
+        receipt.put.keys |= {f"{stage.name}/{subject.id}": keys[stage.name] for stage, _ in results}
         return results
+
+    def _recall(self, genome: str, table: Table) -> pa.Table | None:
+        try:
+            return self.stored.read(table.name, genomes=[genome]) if genome in self.stored.genomes(table.name) else None
+        except FileNotFoundError:
+            return None  # the driver has rewritten the shard since
 
 
 def describe_failure(assignment: Assignment, stage: str, error: Exception) -> Failure:
@@ -102,7 +107,7 @@ class PartTask:
             else:
                 tables[output.table.name] = output
         for table in (output for output in self.stage.outputs if isinstance(output, Table)):
-            with RowWriter(folder, self.staging, table, self.stage.name) as writer:
+            with RowWriter(folder, self.staging, table, self.stage.name, by_genome=False) as writer:
                 writer.add(self.unit, tables.get(table.name))
             receipt.put.files[writer.path] = writer.record
         return receipt

@@ -55,7 +55,7 @@ def read_extras(
 def _read_by_genome(table: ExtraTable, path: str) -> dict[str, Any]:
     """Under "" if the table has no genome_id column."""
     aliases = {"genome_id": ("genome_id", "genome", "sample", "sample_id"), **table.aliases}
-    sheet = read_sheet(path, aliases, required=[next(iter(table.aliases))])
+    sheet = read_sheet(path, aliases, one_of=[next(iter(table.aliases))])
     if not sheet.rows:
         raise InputError(path, "has a header and no rows.")
     if "genome_id" in sheet.columns:

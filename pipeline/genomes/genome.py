@@ -1,40 +1,68 @@
-"""A genome as the analyses see it, and how it is read."""
+"""A genome as the analyses see it. What is not needed to count its genes is read only when it is asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from regnum.kernels.arrays import Counts, Ints
 from regnum.kernels.codon.counting import Triplets
-from regnum.kernels.codon.genetic_code import GeneticCode
-from regnum.pipeline.engine.job import Reader, Subject
-from regnum.pipeline.genomes.content import check_content
-from regnum.pipeline.genomes.names import Claim, parse_name
-from regnum.pipeline.genomes.selection import REASONS, Selection, select_genes
-from regnum.storage.errors import InputError
-from regnum.storage.formats.cds_fasta import CodingSequences, parse_cds_fasta
-from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES, checksum, read_content
-from regnum.storage.results.schema import packed_text
-
-# The options that decide how every analysis reads a genome.
-READING_DEFAULTS = {"all_genes": False, "genetic_code": "auto"}
+from regnum.kernels.codon.genetic_code import GeneticCode, genetic_code
+from regnum.kernels.codon.translation import translate
+from regnum.kernels.text.spans import Spans
+from regnum.pipeline.genomes.selection import REASONS, Selection
+from regnum.storage.formats.annotation import Annotation, CodingSequences, TrnaGene
+from regnum.storage.formats.dna import Dna
+from regnum.storage.formats.sniff import Format
+from regnum.storage.results.schema import Rows, packed_text
 
 
 @dataclass(frozen=True)
+class Proteins:
+    ids: Spans
+    sequences: Spans
+
+
+@dataclass(frozen=True, repr=False)
 class Genome:
     id: str
     metadata: Mapping[str, str]
     extras: Mapping[str, Any]
-    cds: CodingSequences  # all of them, counted or not
+    source: Format
+    annotation: Annotation
     selection: Selection
+    open_dna: Callable[[], Dna] | None = None  # an assembly that was not needed for the genes
+    supplied_proteins: Proteins | None = None  # where there is nothing else
+    called_genes: Rows | None = None
+
+    def __repr__(self) -> str:
+        return f"<Genome {self.id}: {len(self.genes):,} genes from {self.source.value}, code {self.code.number}>"
 
     @property
     def code(self) -> GeneticCode:
         return self.selection.code
+
+    @property
+    def cds(self) -> CodingSequences:
+        """All of them, counted or not, with their marks: pseudogenes and partial genes are here."""
+        return self.annotation.cds
+
+    @property
+    def skip_reasons(self) -> list[str | None]:
+        """For each of `cds`; None if it counts."""
+        names = [*REASONS, None]
+        return [names[reason] for reason in self.selection.reasons.tolist()]
+
+    @property
+    def trna_genes(self) -> Sequence[TrnaGene] | None:
+        return self.annotation.trna_genes
+
+    @cached_property
+    def dna(self) -> Dna | None:
+        return self.annotation.dna or (self.open_dna() if self.open_dna else None)
 
     @cached_property
     def genes(self) -> Ints:
@@ -59,39 +87,20 @@ class Genome:
         totals: Ints = self.codon_counts.sum(axis=1, dtype=np.int64)
         return totals
 
-
-@dataclass(frozen=True)
-class GenomeReader(Reader[Genome]):
-    all_genes: bool
-    genetic_code: int | str  # or "auto"
-
-    name: ClassVar = "read"
-    version: ClassVar = 1
-    inputs: ClassVar = ("source:genes", "sheet:genetic_code")
-
-    def read(self, subject: Subject) -> tuple[Genome, Mapping[str, str]]:
-        path = subject.sources["genes"]["path"]
-        content = read_content(path)
-        cds = parse_cds_fasta(content, path)
-        selection = select_genes(cds, self._stated_code(subject), all_genes=self.all_genes)
-        check_content(path, cds, selection.triplets, named_cds=parse_name(path).claim is Claim.CDS)
-        if not selection.counts.any():
-            why = "; ".join(f"{n:,} because {REASONS[reason]}" for reason, n in selection.tally().items() if n)
-            raise InputError(
-                path,
-                f"none of its {len(cds):,} records counts as a gene: {why}. Check that these are coding sequences, "
-                f"and that their genetic code is {selection.code.number}.",
+    @cached_property
+    def proteins(self) -> Proteins:
+        """Translated from the genes wherever there are any: NCBI's protein.faa lists identical proteins once."""
+        if self.supplied_proteins:
+            return self.supplied_proteins
+        codes, cds = self.selection.codes[self.genes], self.cds
+        groups = [self.genes[codes == number] for number in np.unique(codes)]
+        translated = [
+            translate(
+                self.selection.framed[rows],
+                genetic_code(int(self.selection.codes[rows[0]])),
+                has_start=~cds.lacks_start[rows],
+                is_recoded=cds.n_declared_stops[rows] > 0,
             )
-        return Genome(subject.id, subject.metadata, subject.extras, cds, selection), {"genes": checksum(content)}
-
-    def checksum(self, path: str) -> str:
-        return checksum(read_content(path))
-
-    def gigabytes(self, subject: Subject) -> float:
-        source = subject.sources["genes"]
-        return source["bytes"] * (4.5 if source["path"].lower().endswith(COMPRESSION_SUFFIXES) else 1) / 1e9
-
-    def _stated_code(self, subject: Subject) -> tuple[int, str] | None:
-        if "genetic_code" in subject.metadata:
-            return int(subject.metadata["genetic_code"]), "sheet"
-        return None if isinstance(self.genetic_code, str) else (self.genetic_code, "option")
+            for rows in groups
+        ]
+        return Proteins(cds.ids[self.genes], Spans.concatenate(translated)[np.argsort(np.concatenate(groups))])

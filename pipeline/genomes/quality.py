@@ -12,7 +12,9 @@ from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text
 
-GENE_ID = Column("gene_id", Kind.TEXT, "The gene; in a FASTA file, the first word of its header")
+GENE_ID = Column(
+    "gene_id", Kind.TEXT, "The gene; in a FASTA file the first word of its header, else its transcript or locus tag"
+)
 RECORD = Column("record", Kind.COUNT, "Its place among the CDS of its file, from 1; tells equal ids apart")
 
 GENOMES = Table(
@@ -20,9 +22,20 @@ GENOMES = Table(
     "A genome that was read. n_cds = n_genes + the n_ column of each reason for skipping.",
     (
         GENOME_ID,
-        Column("source", Kind.LABEL, "The kind of file that its genes came from"),
+        Column(
+            "source", Kind.LABEL, "Where its genes came from: gff3, genbank, embl, gtf, cds_fasta, or assembly (called)"
+        ),
         Column("genetic_code", Kind.COUNT, "NCBI translation table"),
-        Column("genetic_code_origin", Kind.LABEL, "Where the code came from: sheet, option, inferred or default"),
+        Column(
+            "genetic_code_origin", Kind.LABEL, "sheet, option, annotation, taxonomy, gene_calling, inferred or default"
+        ),
+        Column("n_contigs", Kind.TOTAL, "Sequences of its DNA. This and the next three are null for CDS FASTA"),
+        Column("length", Kind.TOTAL, "Bases of its DNA"),
+        Column(
+            "n50", Kind.TOTAL, "The length of the contig at which, from the longest down, half the bases are reached"
+        ),
+        Column("gc", Kind.FLOAT, "Share of G and C among the A, C, G and T of its DNA"),
+        Column("n_trna", Kind.TOTAL, "tRNA genes in its annotation"),
         Column("n_cds", Kind.COUNT, "CDS seen"),
         Column("n_genes", Kind.COUNT, "CDS counted"),
         *(Column(f"n_{reason}", Kind.COUNT, f"CDS skipped because {why}") for reason, why in REASONS.items()),
@@ -52,9 +65,14 @@ class GenomeQuality(GenomeStage[Genome]):
 
     def run(self, genome: Genome) -> Iterator[Rows]:
         cds, selection, totals = genome.cds, genome.selection, genome.codon_totals
-        skipped = selection.tally()
+        skipped, dna = selection.tally(), genome.annotation.dna
         yield GENOMES.rows(
-            source="cds_fasta",
+            source=genome.source.value,
+            n_contigs=dna and len(dna.names),
+            length=dna and dna.n_bases,
+            n50=dna and dna.n50,
+            gc=dna and dna.gc,
+            n_trna=None if genome.trna_genes is None else len(genome.trna_genes),
             genetic_code=genome.code.number,
             genetic_code_origin=selection.code_origin,
             n_cds=len(cds),

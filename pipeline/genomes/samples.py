@@ -1,72 +1,130 @@
-"""The sample sheet: a row per genome, with its file and whatever else is known of it."""
+"""The sample sheet: a row per genome, with its files and whatever else is known of it."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from regnum.kernels.codon.genetic_code import CODE_NUMBERS
 from regnum.pipeline.engine.job import Subject, source_at
-from regnum.pipeline.genomes.finding import find_genomes
-from regnum.pipeline.genomes.names import parse_name
+from regnum.pipeline.genomes.finding import add_dna_from_beside, find_genomes
+from regnum.pipeline.genomes.names import Name, is_default_prefix, parse_name
+from regnum.pipeline.genomes.roles import Files, Known, assign_roles
+from regnum.pipeline.genomes.walking import Walk
 from regnum.storage.errors import InputError, RefusedError
-from regnum.storage.formats.sheet import parse_number, read_sheet
-from regnum.storage.wording import listing
+from regnum.storage.formats.archive import is_zip_name
+from regnum.storage.formats.gtdb import parse_lineage
+from regnum.storage.formats.sheet import Row, Sheet, parse_number, read_sheet
+from regnum.storage.formats.sniff import Format
 
-GENOME_ALIASES = ("genome_id", "genome", "id", "sample", "sample_id", "name")
+FASTA_TYPES = {"cds": Format.CDS, "assembly": Format.DNA, "proteins": Format.PROTEINS}
 _ALIASES = {
-    "genome_id": GENOME_ALIASES,
-    "path": ("path", "file", "fasta", "assembly", "filename", "file_name", "file_path"),
+    "genome_id": ("genome_id", "genome", "id", "sample", "sample_id", "name", "accession"),
+    "path": ("path", "file", "fasta", "filename", "file_name", "file_path", "assembly"),
+    "annotation": ("annotation", "gff"),
     "genetic_code": ("genetic_code", "translation_table", "transl_table"),
+    "taxid": ("taxid", "tax_id", "taxon_id", "ncbi_taxid"),
+    "taxonomy": ("taxonomy", "lineage", "gtdb_taxonomy", "classification"),
     "domain": ("domain", "superkingdom"),
 }
+_NOT_STATED = ("na", "n/a", "nan", "-", "auto")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sample:
     id: str
-    path: str
-    metadata: Mapping[str, str] = field(default_factory=dict)
-    tables: Mapping[str, str] = field(default_factory=dict)  # the paths of this genome's own extra tables
+    files: Files | None  # None for a row that only describes a genome
+    metadata: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, str] = field(default_factory=dict)  # the paths of this genome's own extra tables
+    is_listed: bool = False
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return self.files.by_role if self.files else {}
 
     def subject(self) -> Subject:
-        return Subject(self.id, {"genes": source_at(self.path)}, self.metadata)
+        return Subject(
+            self.id,
+            {role: source_at(path) for role, path in self.paths.items()},
+            self.metadata,
+            is_listed=self.is_listed,
+        )
 
 
-def gather_samples(inputs: Sequence[str], sheet: str | None, tables: Collection[str], skip: str) -> list[Sample]:
-    """The genomes of the sheet, and those among the inputs whose files it does not list."""
-    listed = read_samples(sheet, tables) if sheet else []
-    paths, ids = {os.path.realpath(each.path) for each in listed}, {each.id: each.path for each in listed}
-    found = [Sample(*each) for each in find_genomes(inputs, skip).items() if os.path.realpath(each[1]) not in paths]
-    if clashes := [f"{each.id}: {ids[each.id]} and {each.path}" for each in found if each.id in ids]:
-        raise RefusedError(f"the sheet and the inputs give one id to different files:{listing(clashes)}")
-    return listed + found
+def open_sheet(path: str, *, must_have_paths: bool) -> Sheet:
+    """A table with a header, or a bare list of paths, alone or with ids in either order and then a genetic code."""
+
+    def name_bare_columns(cells: Sequence[str]) -> list[str] | None:
+        is_path = [bool(cell) and os.path.exists(Sheet(path, [], []).resolve(cell)) for cell in cells[:2]]
+        if is_path[-1] and not (is_path[0] and "." in cells[0]):
+            return ["genome_id", "path"][-len(is_path) :]
+        return ["path", "genome_id", "genetic_code"] if is_path[0] else None
+
+    headings = ("path", "annotation") if must_have_paths else ("path", "annotation", "genome_id")
+    return read_sheet(os.path.abspath(path), _ALIASES, headings, name_bare_columns)
 
 
-def read_samples(path: str, tables: Collection[str]) -> list[Sample]:
-    """`tables` are the columns whose cells name a file of that extra table."""
-    sheet = read_sheet(path, _ALIASES, required=["path"])
+def read_samples(sheet: Sheet, tables: Collection[str], known: Known) -> list[Sample]:
+    """`tables` are the columns whose cells name a file of that extra table. All bad rows are reported at once."""
     samples, problems = [], []
     first_row: dict[str, int] = {}
     for row in sheet.rows:
-        cells = dict(row.cells)
-        files = {column: sheet.resolve(cells.pop(column)) for column in ("path", *tables) if column in cells}
-        faults = [f"{file} is not a file" for file in files.values() if not os.path.isfile(file)]
-        file = files.pop("path", "")
-        genome_id = cells.pop("genome_id", "") or parse_name(file).genome_id
-        if not file:
-            faults.append("no path")
-        elif first_row.setdefault(genome_id, row.number) != row.number:
-            faults.append(f"the id {genome_id!r} is also in row {first_row[genome_id]}")
-        if cells.get("genetic_code", "").lower() in ("na", "n/a", "nan", "-", "auto"):
-            del cells["genetic_code"]
-        if "genetic_code" in cells:
-            if (number := parse_number(cells["genetic_code"])) in CODE_NUMBERS:
-                cells["genetic_code"] = str(int(number))
-            else:
-                faults.append(f"{cells['genetic_code']!r} is no NCBI genetic code; give its number, such as 11")
-        problems += [f"row {row.number}: {fault}" for fault in faults]
-        samples.append(Sample(genome_id, file, cells, files))
+        try:
+            sample = _sample(sheet, row, tables, known)
+        except RefusedError as error:
+            problems.append(f"row {row.number}: {error}")
+            continue
+        if first_row.setdefault(sample.id, row.number) != row.number:
+            problems.append(f"row {row.number}: the id {sample.id!r} is also in row {first_row[sample.id]}")
+        problems += [f"row {row.number}: {fault}" for fault in _tidy(sample.metadata)]
+        samples.append(sample)
     sheet.refuse_if(problems)
     if not samples:
         raise InputError(sheet.path, "lists no genomes.")
     return samples
+
+
+def _sample(sheet: Sheet, row: Row, tables: Collection[str], known: Known) -> Sample:
+    cells = dict(row.cells)
+    genome_id, paths = cells.pop("genome_id", ""), {}
+    for column in ("path", "annotation", *tables):
+        if (cell := cells.pop(column, "")) and cell.lower() not in _NOT_STATED:
+            paths[column] = sheet.resolve(cell)
+            if not os.path.exists(paths[column]):
+                raise RefusedError(f"{paths[column]} does not exist")
+    own = [paths.pop(column) for column in ("annotation", "path") if column in paths]
+    if not own and (not genome_id or {"path", "annotation"} & set(sheet.columns)):
+        raise RefusedError("no path" if genome_id else "no id and no path")
+    if not own:
+        return Sample(genome_id, None, cells, paths)
+    stated = cells.get("fasta_type", "").lower()
+    if stated and stated not in FASTA_TYPES:
+        raise RefusedError(f"fasta_type is {stated!r}; write {' or '.join(FASTA_TYPES)}")
+    found_id, files = _files(own, (lambda _: FASTA_TYPES[stated]) if stated else known)
+    return Sample(genome_id or found_id, files, cells, paths, is_listed=True)
+
+
+def _files(paths: list[str], known: Known) -> tuple[str, Files]:
+    if any(os.path.isdir(path) or is_zip_name(path) for path in paths):
+        genomes = find_genomes(Walk().add(paths), known).genomes
+        if len(genomes) != 1:
+            raise RefusedError(f"{paths[0]} holds {len(genomes)} genomes, and a row stands for one")
+        return genomes.popitem()
+    names = {path: parse_name(path) for path in paths}
+    files = assign_roles({path: Name(n.genome_id) if n.ignored else n for path, n in names.items()}, known)
+    if files.clash and os.path.realpath(paths[0]) != os.path.realpath(paths[-1]):
+        raise RefusedError(f"{' and '.join(files.clash)} hold the same kind of data")
+    genome_id = (files.lacks_dna and add_dna_from_beside(files)) or names[paths[0]].genome_id
+    return os.path.basename(os.path.dirname(paths[0])) if is_default_prefix(genome_id) else genome_id, files
+
+
+def _tidy(cells: dict[str, str]) -> list[str]:
+    """Put the cells that regnum acts on into one form, and say what is wrong with any."""
+    for rank, taxon in parse_lineage(cells.get("taxonomy", "")).items():
+        cells.setdefault(rank, taxon)
+    if cells.get("genetic_code", "").lower() in _NOT_STATED:
+        del cells["genetic_code"]
+    if "genetic_code" in cells:
+        if (number := parse_number(cells["genetic_code"])) not in CODE_NUMBERS:
+            return [f"{cells['genetic_code']!r} is no NCBI genetic code; give its number, such as 11"]
+        cells["genetic_code"] = str(int(number))
+    return []

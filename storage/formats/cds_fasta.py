@@ -1,149 +1,142 @@
 """CDS FASTA, with what the headers of NCBI, Ensembl, Prodigal, Prokka and Bakta say about each record."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from regnum.kernels.arrays import Bytes, Ints, Mask
+from regnum.kernels.text.locations import unfold_locations
 from regnum.kernels.text.spans import Spans
+from regnum.storage.formats.annotation import CodingSequences, number_genes
 from regnum.storage.formats.fasta import parse_fasta
+from regnum.storage.formats.feature_table import place_parts
 
-_ORGANELLES = ("mt", "mito", "chrm", "chrmt", "pt", "pltd", "mitochondrion_genome")
-_RNA_PRODUCT = re.compile(
-    r"(tRNA-[\w?]+(\([\w?]*\))?|\d[\d.]*S ribosomal RNA|transfer-messenger RNA(, SsrA)?)( \((partial|pseudo).*\))?",
+_NOT_CODING = re.compile(
+    r"(tRNA-[\w?]+(\([\w?]*\))?|\d[\d.]*S ribosomal RNA|transfer-messenger RNA(, SsrA)?"
+    r"|origin of (replication|transfer)|.{0,80} riboswitch)( \((partial|pseudo|[35]' trunc).{0,80}\))?",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class CodingSequences:
-    """Every CDS of a genome as its source states it, before any rule decides which of them count."""
-
-    sequences: Spans
-    ids: Spans
-    locus_tags: Spans
-    protein_ids: Spans
-    products: Spans
-    gene: Ints  # isoforms of one gene share a number
-    phase: Ints  # bases before the first whole codon
-    n_declared_stops: Ints  # selenocysteine and pyrrolysine
-    is_rna: Mask
-    is_pseudo: Mask
-    is_organelle: Mask
-    is_partial: Mask
-    is_minor_transcript: Mask  # coding, but not the gene's protein, as in nonsense-mediated decay
-    declares_cds: bool  # whether the headers say that these are coding sequences
-
-    def __len__(self) -> int:
-        return len(self.sequences)
+_BAKTA_FEATURE_ID = re.compile(r"[A-Z]{10}_\d+")
+_BACTERIAL_STARTS = ("ATG", "GTG", "TTG", "CTG", "ATT", "ATC", "ATA")
 
 
 def parse_cds_fasta(content: Bytes, path: str) -> CodingSequences:
-    """Files may mix styles: each field is taken from whichever style a header has it in."""
+    """A file may mix styles: each record is read in its own."""
     headers, sequences = parse_fasta(content, path)
     ids, description = headers.split_word()
-
+    first_word, words = description.split_word()
     tagged = Spans(description.data, description.find("["), description.ends)
-    is_ncbi = tagged.contains("=")
-    tagged = _only(tagged, is_ncbi)
-    location, exceptions = _tag(tagged, "location"), _tag(tagged, "transl_except")
-    locus_tags = _tag(tagged, "locus_tag")
-    phase = 1 * tagged.contains("[frame=2]") + 2 * tagged.contains("[frame=3]")
+    is_ensembl, is_prodigal = first_word.equals("cds"), first_word.equals("#")
+    is_ncbi = tagged.contains("=") & ~is_ensembl
 
-    molecule, words = description.split_word()
-    is_ensembl = molecule.equals("cds")
-    words = _only(words, is_ensembl)
-    fields = words.before(" description:")
-    ensembl_gene = fields.after(" gene:").first_word()
-    biotype = fields.after(" transcript_biotype:").first_word()
-    sequence_name = fields.first_word().after(":").after(":").before(":")
-    sequence_name = sequence_name.otherwise(_only(ids, is_ncbi).after("lcl|").before("_cds_"))
+    styles = (
+        (is_ncbi, _ncbi, tagged),
+        (is_ensembl, _ensembl, words),
+        (is_prodigal, _prodigal, words),
+        (~(is_ncbi | is_ensembl | is_prodigal), _plain, description),
+    )
+    tables, places = [], []
+    for has_style, read, text in styles:
+        if has_style.all():
+            return read(sequences, ids, text)
+        if len(rows := np.flatnonzero(has_style)):
+            tables.append(read(sequences[rows], ids[rows], text[rows]))
+            tables[-1].gene[:] = rows[tables[-1].gene]
+            places.append(rows)
+    return CodingSequences.concatenate(tables)[np.argsort(np.concatenate(places))]
 
-    is_prodigal = molecule.equals("#")
-    open_ends = _only(description, is_prodigal).after(";partial=").before(";")
 
+def _ncbi(sequences: Spans, ids: Spans, tagged: Spans) -> CodingSequences:
+    def tag(name: str) -> Spans:
+        return tagged.after(f"[{name}=").before("]")
+
+    location, exceptions, locus_tags, partial = tag("location"), tag("transl_except"), tag("locus_tag"), tag("partial")
+    phase = np.clip(tag("frame").numbers() - 1, 0, 2)
+    contigs = ids.after("lcl|").before("_cds_")
     # A product may hold brackets, as in [protein=[2Fe-2S] ferredoxin], so it runs to the next tag.
-    products = _up_to_next_tag(tagged.after("[protein=")).otherwise(words.after(" description:"))
-    plain = _only(description, ~(is_ncbi | is_ensembl | is_prodigal))
-    genes = locus_tags.otherwise(tagged.after("GeneID:").before("]").before(",")).otherwise(ensembl_gene)
-
-    return CodingSequences(
-        sequences=sequences,
+    products = tagged.strip().after("[protein=")
+    ends = products.find("] [")
+    return CodingSequences.of(
+        sequences,
         ids=ids,
-        locus_tags=locus_tags.otherwise(ensembl_gene),
-        protein_ids=_tag(tagged, "protein_id"),
-        products=products.otherwise(plain),
-        gene=_number_genes(genes, sequence_name, location),
+        locus_tags=locus_tags,
+        protein_ids=tag("protein_id"),
+        products=Spans(products.data, products.starts, ends - ((ends == products.ends) & products.is_filled)),
+        contigs=contigs,
+        gene=_ncbi_genes(locus_tags.otherwise(tagged.after("GeneID:").before("]").before(",")), contigs, location),
         phase=phase,
         n_declared_stops=_count_declared_stops(exceptions),
-        is_rna=_names_rna(plain),
-        is_pseudo=tagged.contains("[pseudo=true]")
-        | tagged.contains("[pseudogene=")
-        | fields.after(" gene_biotype:").first_word().contains("pseudogene")
-        | biotype.contains("pseudogene"),
-        is_organelle=np.logical_or.reduce([sequence_name.equals(name) for name in _ORGANELLES]),
+        is_pseudo=tag("pseudo").equals("true") | tag("pseudogene").is_filled,
         is_partial=(phase > 0)
-        | tagged.contains("[partial=")
+        | partial.is_filled
         | location.contains("<")
         | location.contains(">")
-        | exceptions.contains("aa:TERM")
-        | open_ends.contains("1")
-        | (is_ensembl & _starts_with_padding(sequences)),
-        is_minor_transcript=(biotype.lengths > 0) & ~biotype.equals("protein_coding"),
-        declares_cds=bool((is_ensembl | is_prodigal)[0] or ids[:1].contains("_cds_")[0]),
+        | exceptions.contains("aa:TERM"),
+        lacks_start=(phase > 0) | partial.contains("5"),
     )
 
 
-def _only(strings: Spans, rows: Mask) -> Spans:
-    """The other rows made empty, which also makes searching them free."""
-    return Spans(strings.data, np.where(rows, strings.starts, strings.ends), strings.ends)
-
-
-def _tag(tagged: Spans, name: str) -> Spans:
-    return tagged.after(f"[{name}=").before("]")
-
-
-def _up_to_next_tag(values: Spans) -> Spans:
-    ends = values.find("] [")
-    closes_header = (ends == values.ends) & (values.lengths > 0)
-    return Spans(values.data, values.starts, ends - closes_header)
-
-
-def _starts_with_padding(sequences: Spans) -> Mask:
-    """Ensembl keeps the frame of a CDS that lacks its start by putting N's before it."""
-    return Spans(sequences.data, sequences.starts, np.minimum(sequences.starts + 1, sequences.ends)).contains("N")
-
-
-def _names_rna(products: Spans) -> Mask:
-    """The whole product must match: a "16S ribosomal RNA methyltransferase" is a protein."""
-    is_rna = products.contains("RNA")
-    is_rna[is_rna] = [bool(_RNA_PRODUCT.fullmatch(product.strip())) for product in products[is_rna].to_list()]
-    return is_rna
+def _ncbi_genes(names: Spans, contigs: Spans, locations: Spans) -> Ints:
+    rows = np.arange(len(names))
+    if not (names.is_filled & (names.first_equal() != rows)).any():
+        return rows
+    texts, features, is_reverse, _ = unfold_locations(locations)
+    low, high = place_parts(texts, features, is_reverse, np.zeros(len(texts), np.int64)).extents(len(rows))
+    return number_genes(names, contigs.first_equal(), low, np.maximum(high, low + 1))  # without locations, all overlap
 
 
 def _count_declared_stops(exceptions: Spans) -> Ints:
     declared = np.zeros(len(exceptions), np.int64)
-    rows = np.flatnonzero(exceptions.lengths)
-    declared[rows] = [text.count("aa:") - text.count("aa:TERM") for text in exceptions[rows].to_list()]
+    rows = np.flatnonzero(exceptions.is_filled)
+    declared[rows] = [len(re.findall("aa:(?!TERM|Met)", text)) for text in exceptions[rows].to_list()]
     return declared
 
 
-def _number_genes(names: Spans, sequence_names: Spans, locations: Spans) -> Ints:
-    """Records of one name are one gene, unless their stated locations do not overlap."""
-    rows = np.arange(len(names))
-    gene = np.where(names.lengths > 0, names.first_equal(), rows)
-    shared = np.flatnonzero((np.bincount(gene)[gene] > 1) & (locations.lengths > 0))
-    placed = []
-    for row, sequence, location in zip(
-        shared.tolist(), sequence_names[shared].to_list(), locations[shared].to_list(), strict=True
-    ):
-        positions = [int(number) for number in re.findall(r"(?<![\w])\d{1,18}(?![\w:])", location)] or [0]
-        placed.append(((int(gene[row]), sequence), min(positions), max(positions), row))
-    current, reach, leader = None, 0, 0
-    for group, start, end, row in sorted(placed):
-        if group != current or start > reach:
-            current, reach, leader = group, end, row
-        reach = max(reach, end)
-        gene[row] = leader
-    return gene
+def _ensembl(sequences: Spans, ids: Spans, words: Spans) -> CodingSequences:
+    fields = words.before(" description:")
+    genes = fields.after(" gene:").otherwise(fields.after("gene:", " ")).first_word()
+    biotype = fields.after(" transcript_biotype:").first_word()
+    # Ensembl keeps the frame of a CDS that lacks its start by putting N's before it.
+    is_padded = sequences.byte_at(0) | 0x20 == ord("n")
+    return CodingSequences.of(
+        sequences,
+        ids=ids,
+        locus_tags=genes,
+        products=words.after(" description:"),
+        contigs=fields.first_word().after(":").after(":").before(":"),
+        gene=np.where(genes.is_filled, genes.first_equal(), np.arange(len(ids))),
+        is_pseudo=fields.after(" gene_biotype:").first_word().contains("pseudogene") | biotype.contains("pseudogene"),
+        is_partial=is_padded,
+        lacks_start=is_padded,
+        is_minor_transcript=biotype.is_filled & ~biotype.equals("protein_coding"),
+    )
+
+
+def _prodigal(sequences: Spans, ids: Spans, words: Spans) -> CodingSequences:
+    """``partial=10`` means that the left end is open, whatever the strand."""
+    open_ends = words.after("partial=", ";").before(";")
+    at_start = np.where(words.contains(" # -1 # "), open_ends.byte_at(1), open_ends.byte_at(0))
+    return CodingSequences.of(sequences, ids=ids, is_partial=open_ends.contains("1"), lacks_start=at_start == ord("1"))
+
+
+def _plain(sequences: Spans, ids: Spans, products: Spans) -> CodingSequences:
+    """Prokka and Bakta put RNA genes among the CDS. A "16S ribosomal RNA methyltransferase" is a protein."""
+    products = products.strip()
+    is_rna = products.contains("RNA") | products.contains("origin of") | products.contains("riboswitch")
+    is_rna[is_rna] = [bool(_NOT_CODING.fullmatch(product)) for product in products[is_rna].to_list()]
+    is_partial = products.contains("' truncated)") | products.contains("(partial)")
+    if is_rna.any() or _has_bakta_ids(ids):
+        is_rna |= ~is_partial & _lacks_both_ends(sequences)  # Bakta's other RNAs and regulatory regions
+    return CodingSequences.of(sequences, ids=ids, products=products, is_rna=is_rna, is_partial=is_partial)
+
+
+def _has_bakta_ids(ids: Spans) -> bool:
+    """Bakta numbers the features that are no genes under a ten-letter prefix of their own."""
+    candidates = ids[ids.byte_at(10) == ord("_")]
+    return len(candidates) < len(ids) and any(map(_BAKTA_FEATURE_ID.fullmatch, candidates[:100].to_list()))
+
+
+def _lacks_both_ends(sequences: Spans) -> Mask:
+    first = Spans(sequences.data, sequences.starts, np.minimum(sequences.starts + 3, sequences.ends))
+    last = sequences.skip(np.maximum(sequences.lengths - 3, 0))
+    return ~first.equals(*_BACTERIAL_STARTS) & ~last.equals("TAA", "TAG", "TGA")

@@ -1,51 +1,104 @@
-"""Read a file whole, plain or compressed (gzip, bgzip, bzip2, xz, zstd), whatever its name says."""
+"""Read a file, plain or compressed (gzip, bgzip, bzip2, xz, zstd) whatever its name says, whole or in blocks."""
 
-import os
+import codecs
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
 from xopen import xopen
 
 from regnum.kernels.arrays import Bytes
-from regnum.storage.errors import InputError
+from regnum.storage import limits
+from regnum.storage.errors import InputError, RegnumError
+from regnum.storage.formats.archive import open_raw, size_and_stamp
 
-MAX_BYTES = 2 << 30
 COMPRESSION_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+BLOCK_BYTES = 16 << 20
+
+
+class _SmallReads(io.BufferedReader):
+    """A decompressor asks for half a megabyte at once, which is most of the cost of looking at a file's start."""
+
+    def readinto(self, buffer: Any) -> int:
+        return self.readinto1(memoryview(buffer)[:4096])
 
 
 @contextmanager
-def open_content(path: str) -> Iterator[BinaryIO]:
+def open_content(path: str, *, only_start: bool = False) -> Iterator[BinaryIO]:
     """The decompressed bytes of a file. Whatever goes wrong while reading them becomes an `InputError`."""
     try:
-        # A file opened by its descriptor has no name, so xopen goes by the magic bytes.
-        with open(os.open(path, os.O_RDONLY), "rb") as raw, xopen(raw, "rb", threads=0) as content:
+        with (
+            open_raw(path) as raw,
+            xopen(_SmallReads(raw) if only_start else raw, "rb", compresslevel=None, threads=0) as content,
+        ):
             yield content
-    except (InputError, MemoryError):
+    except (RegnumError, MemoryError):
         raise
     except Exception as error:  # every codec has error classes of its own
         if isinstance(error, OSError) and error.errno:
-            raise InputError(path, f"cannot be read ({error.strerror}). Check the path and its permissions.") from None
-        fault = "is cut short" if isinstance(error, EOFError) else f"is corrupt ({error})"
-        raise InputError(path, f"the compressed file {fault}. Download or copy it again.") from None
+            problem = f"cannot be read ({error.strerror}). Check the path and its permissions."
+        else:
+            fault = "is cut short" if isinstance(error, EOFError) else f"is corrupt ({error})"
+            problem = f"the compressed file {fault}. Download or copy it again."
+        raise InputError(path, problem) from None
 
 
-def read_content(path: str) -> Bytes:
-    with open_content(path) as content:
-        # Most files come in one piece, which is then not copied. Sequences shrink about 3.5-fold.
-        step = os.path.getsize(path) * (4 if path.lower().endswith(COMPRESSION_SUFFIXES) else 1) + 4096
-        pieces: list[bytes] = []
-        total = 0
-        while not pieces or len(pieces[-1]) == step:
-            step = min(max(step, total), MAX_BYTES + 1 - total)
-            pieces.append(content.read(step))
-            if (total := total + len(pieces[-1])) > MAX_BYTES:
-                raise InputError(path, f"holds more than {MAX_BYTES >> 30} GiB, far more than any genome's genes.")
-        return np.frombuffer(b"".join(pieces), np.uint8)
+def read_content(path: str, limit: int | None = None) -> Bytes:
+    return Stream(path).whole(limit)
 
 
-def checksum(content: Bytes) -> str:
-    """Of the decompressed bytes, so that zipping or unzipping a file does not make it another."""
-    return "xxh128:" + xxhash.xxh3_128_hexdigest(content.data)
+class Stream:
+    """A file that can be read again and again. Reading it to its end sets `checksum`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.checksum = ""  # of the decompressed bytes, so that zipping or unzipping a file does not make it another
+
+    def whole(self, limit: int | None = None) -> Bytes:
+        return np.frombuffer(b"".join(self.pieces(limit or limits.MAX_LOADED_BYTES)), np.uint8)
+
+    def pieces(self, limit: int) -> Iterator[bytes]:
+        digest, total = xxhash.xxh3_128(), 0
+        with open_content(self.path) as content:
+            size, _ = size_and_stamp(self.path)
+            # Most files come in one piece, which is then never copied.
+            step = min(size * (8 if self.path.lower().endswith(COMPRESSION_SUFFIXES) else 1) + 4096, BLOCK_BYTES)
+            while True:
+                piece = content.read(step)
+                total += len(piece)
+                self._check_size(total, size, limit)
+                digest.update(piece)
+                if len(piece) < step:
+                    self.checksum = "xxh128:" + digest.hexdigest()
+                    yield piece
+                    return
+                yield piece
+                step = BLOCK_BYTES
+
+    def blocks(self) -> Iterator[Bytes]:
+        """Whole lines that end in LF or CRLF, without a BOM. Only a very long line of sequence is ever cut."""
+        rest, self.checksum = b"", ""
+        for number, piece in enumerate(self.pieces(limits.MAX_STREAMED_BYTES)):
+            block = rest + piece if number else piece.removeprefix(codecs.BOM_UTF8)
+            if b"\n" not in block:
+                block = block.replace(b"\r", b"\n")
+            end = len(block) if self.checksum else block.rfind(b"\n") + 1
+            if len(block) - end > limits.MAX_LINE_BYTES:
+                if not block[end : end + 1000].isalpha():
+                    raise InputError(
+                        self.path, f"has a line of over {limits.MAX_LINE_BYTES >> 20} MiB. It is damaged, or not text."
+                    )
+                end = len(block)
+            rest = block[end:]
+            yield np.frombuffer(block, np.uint8, end)
+
+    def _check_size(self, total: int, size: int, limit: int) -> None:
+        if max(total, size) > limit:
+            raise InputError(
+                self.path, f"holds more than {limit >> 20:,} MiB, the limit for its kind. Is it the right file?"
+            )
+        if total > max(limits.EXPANSION_CHECKED_FROM, limits.MAX_EXPANSION * size):
+            raise InputError(self.path, f"unpacks to over {limits.MAX_EXPANSION} times its size, which no genome does.")

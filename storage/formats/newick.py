@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from regnum.kernels.phylo.tree import Tree
+from regnum.storage import limits
 from regnum.storage.errors import InputError
 from regnum.storage.formats.compressed import read_content
-
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+from regnum.storage.formats.text import decode
 
 _QUOTED_OR_COMMENT = r"""(?P<quoted>'(?:[^']|'')*+'|"[^"]*+")|(?P<comment>\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])"""
 # A Newick word may hold blanks, which people type, but ends with its line. In NEXUS, blanks part words.
@@ -200,14 +200,9 @@ def _describe(tree: Tree, node: int, is_tip: bool) -> str:
 
 
 def _read_text(path: str) -> str:
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(read_content(path).tobytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
-    # Newick is not prose: the reading that looks best may be valid UTF-8 taken for Windows-1252.
-    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if decoded is None:
+    if (text := decode(read_content(path, limits.MAX_TABLE_BYTES).tobytes())) is None:
         raise InputError(path, "is not text. Save the tree as Newick or NEXUS.")
-    return str(decoded)
+    return text
 
 
 def _seek_nexus_tree(source: _Source) -> dict[str, str]:

@@ -5,11 +5,13 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from regnum.storage import limits
 from regnum.storage.errors import InputError
 from regnum.storage.formats.compressed import read_content
+from regnum.storage.formats.text import decode
 from regnum.storage.wording import listing
 
 _SEPARATORS = "\t,;|"
@@ -44,24 +46,43 @@ class Sheet:
             raise InputError(self.path, f"mend these rows:{listing(problems, 50)}")
 
 
-def read_sheet(path: str, aliases: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
-    """Read the table under the first row that names every `required` column.
+def read_sheet(
+    path: str,
+    aliases: Mapping[str, Sequence[str]],
+    one_of: Sequence[str],
+    name_bare_columns: Callable[[Sequence[str]], list[str] | None] | None = None,
+) -> Sheet:
+    """Read the table under the first row that names `one_of` these columns.
 
-    `aliases` gives, for a column, the headings that mean it, best first. Other columns keep their own names.
+    `aliases` gives, for a column, the headings that mean it, best first. Other columns keep their own names. If
+    there is no such row, `name_bare_columns` may tell the columns from the first row's cells.
     """
     path = os.path.abspath(path)
     seen: list[str] = []
+    bare = None
     for rows in _readings(path):
-        for number, headings in enumerate(rows[:_HEADER_WITHIN], start=1):
-            columns = _name_columns(headings, aliases)
-            is_unsplit = len(headings) == 1 and any(separator in headings[0] for separator in _SEPARATORS)
-            if all(column in columns for column in required) and not is_unsplit:
-                return _under_header(path, columns, number, rows[number:])
-        seen = max(seen, next((row for row in rows if any(row)), []), key=len)
+        found = [
+            (sum(column in aliases for column in columns), -number, columns)
+            for number, headings in enumerate(rows[:_HEADER_WITHIN], start=1)
+            if not set(one_of).isdisjoint(columns := _name_columns(headings, aliases)) and not _is_unsplit(headings)
+        ]
+        first = next((row for row in rows if any(row) and not row[0].startswith("#")), [])
+        if found:
+            _, above, columns = max(found)  # a line such as "Name: my project" may stand above the header
+            return _under_header(path, columns, -above, rows[-above:])
+        if first and name_bare_columns and not bare and (columns := name_bare_columns(first) or []):
+            bare = (columns + [""] * max(map(len, rows)), rows)
+        seen = max(seen, first, key=len)
+    if bare:
+        return _under_header(path, bare[0], 0, bare[1])
     if not seen:
         raise InputError(path, "the table is empty.")
-    wanted = " and ".join(f"{column} (or {', '.join(aliases[column][1:])})" for column in required)
+    wanted = f"{one_of[0]} (or {', '.join(aliases[one_of[0]][1:])})"
     raise InputError(path, f"needs a header row with {wanted}; its first row has: {', '.join(seen)[:200]}")
+
+
+def _is_unsplit(cells: Sequence[str]) -> bool:
+    return len(cells) == 1 and any(separator in cells[0] for separator in _SEPARATORS)
 
 
 def parse_number(cell: str) -> float:
@@ -72,7 +93,7 @@ def parse_number(cell: str) -> float:
 
 def _readings(path: str) -> Iterator[list[list[str]]]:
     """The ways to take the file as rows of cells: each worksheet, or each separator."""
-    content = read_content(path).tobytes()
+    content = read_content(path, limits.MAX_TABLE_BYTES).tobytes()
     try:
         yield from _worksheets(content) if content.startswith(_WORKBOOK_MAGIC) else _splittings(content)
     except ValueError as error:
@@ -88,19 +109,15 @@ def _worksheets(content: bytes) -> Iterator[list[list[str]]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in workbook.sheet_names:
-            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield [[text(cell) for cell in row] for row in cells]
     except CalamineError as error:
         raise ValueError(error) from None
 
 
 def _splittings(content: bytes) -> Iterator[list[list[str]]]:
-    from charset_normalizer import from_bytes
-
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None:
+    if (text := decode(content)) is None:
         raise ValueError("it is not text")
-    text = str(decoded)
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:

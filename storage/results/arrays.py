@@ -50,19 +50,30 @@ def create_array(folder: Folder, name: str, array: Array, layout: Layout) -> Non
 
 
 def write_tile(folder: Folder, name: str, tile: Tile) -> None:
-    target = open_array(folder, name, mode="r+")
+    target = _open(folder, name, "r+")
     shape = zip(tile.index, target.shards or (), strict=True)
     target[tuple(slice(index * size, (index + 1) * size) for index, size in shape)] = tile.values
 
 
 def finish_array(folder: Folder, staged: str, array: Array, stage: str, key: str) -> dict[str, StoredFile]:
     folder.sync(staged, recursive=True)
-    rows, size = open_array(folder, staged).shape[0], folder.size(staged)
-    record = StoredFile(kind="array", name=array.name, stage=stage, units=[""], rows=rows, bytes=size, staged=staged)
+    rows, size = _open(folder, staged, "r").shape[0], folder.size(staged)
+    record = StoredFile(
+        kind="array", name=array.name, stage=stage, by_genome=False, units=[""], rows=rows, bytes=size, staged=staged
+    )
     return {f"arrays/{array.name}-{key[:12]}.zarr": record}
 
 
-def open_array(folder: Folder, name: str, mode: str = "r") -> "zarr.Array[Any]":
+def open_array(folder: Folder, name: str) -> "zarr.Array[Any]":
+    import zarr
+
+    from regnum.storage.results.guarded import GuardedStore
+
+    array = _open(folder, name, "r")
+    return zarr.open_array(GuardedStore(array.store), path=array.path, mode="r", zarr_format=3)
+
+
+def _open(folder: Folder, name: str, mode: str) -> "zarr.Array[Any]":
     import zarr
 
     return zarr.open_array(_store(folder, name), mode=mode, zarr_format=3)

@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 import fsspec
 
+from regnum.storage.errors import RefusedError
+
 
 @dataclass(frozen=True)
 class Folder:
@@ -38,7 +40,10 @@ class Folder:
     def fs(self) -> fsspec.AbstractFileSystem:
         if self.is_local:
             return fsspec.filesystem("file", auto_mkdir=True)
-        return fsspec.url_to_fs(self.location, use_listings_cache=False)[0]
+        try:
+            return fsspec.url_to_fs(self.location, use_listings_cache=False)[0]
+        except (ValueError, ImportError) as error:
+            raise RefusedError(f"cannot use {self.location}: {error}") from None
 
     def url(self, name: str) -> str:
         return f"{self.location}/{name}" if name else self.location

@@ -21,7 +21,7 @@ class Source(TypedDict):
     path: str
     bytes: int
     stamp: str  # changes whenever the file does, so that an unchanged file need not be read again
-    checksum: str  # empty until the file has been read
+    checksum: str | None  # None until the genome has been read; empty if that did not need this file
 
 
 class Failure(TypedDict):
@@ -41,7 +41,8 @@ class StoredFile(TypedDict):
     kind: Literal["table", "array"]
     name: str
     stage: str
-    units: list[str]  # the genomes, or the part, whose results it holds
+    by_genome: bool
+    units: list[str]  # the genomes whose rows it holds, or else its one part
     rows: int
     bytes: int
     staged: str  # where it lies until it is published
@@ -58,6 +59,7 @@ class State:
     extras: dict[str, Any] = field(default_factory=dict)  # "table/genome" -> its rows of a supplied table
     sources: dict[str, dict[str, Source]] = field(default_factory=dict)  # genome with results -> role -> file
     failures: dict[str, Failure] = field(default_factory=dict)  # by genome
+    left_out: dict[str, str] = field(default_factory=dict)  # genome -> why
     keys: dict[str, str] = field(default_factory=dict)  # by result
     needs: dict[str, Needs] = field(default_factory=dict)  # by result
     files: dict[str, StoredFile] = field(default_factory=dict)  # by published name

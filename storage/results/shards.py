@@ -19,11 +19,20 @@ ROW_GROUP = 32_768
 class ShardWriter:
     """Streams one shard, a row group at a time. A genome's rows never straddle two groups."""
 
-    def __init__(self, folder: Folder, staging: str, table: str, schema: pa.Schema, stage: str) -> None:
+    def __init__(
+        self, folder: Folder, staging: str, table: str, schema: pa.Schema, stage: str, *, by_genome: bool
+    ) -> None:
         token = uuid.uuid4().hex
         self.path = f"tables/{table}/{token}.parquet"
         self.record = StoredFile(
-            kind="table", name=table, stage=stage, units=[], rows=0, bytes=0, staged=f"{staging}/{token}.part"
+            kind="table",
+            name=table,
+            stage=stage,
+            by_genome=by_genome,
+            units=[],
+            rows=0,
+            bytes=0,
+            staged=f"{staging}/{token}.part",
         )
         encodings = {field.name: Kind[field.metadata[b"kind"].decode().upper()].encoding for field in schema}
         self._stack = ExitStack()
@@ -56,8 +65,8 @@ class ShardWriter:
 class RowWriter(ShardWriter):
     """Collects the rows of many genomes, so that the cost of making Arrow columns is paid once per row group."""
 
-    def __init__(self, folder: Folder, staging: str, table: Table, stage: str) -> None:
-        super().__init__(folder, staging, table.name, table.schema, stage)
+    def __init__(self, folder: Folder, staging: str, table: Table, stage: str, *, by_genome: bool) -> None:
+        super().__init__(folder, staging, table.name, table.schema, stage, by_genome=by_genome)
         self._table = table
         self._waiting: list[Rows] = []
         self._n_waiting = 0
@@ -84,13 +93,17 @@ class RowWriter(ShardWriter):
 
 
 def row_groups(
-    folder: Folder, path: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None
+    folder: Folder,
+    path: str,
+    columns: Sequence[str] | None = None,
+    genomes: Collection[str] | None = None,
+    share: tuple[int, int] = (0, 1),
 ) -> Iterator[pa.Table]:
-    """A shard's rows, a group at a time, for all genomes or only these."""
+    """A shard's rows, a group at a time, of all genomes or these. `share` (i, n) is the i-th of n runs of groups."""
     with folder.open(path) as file:
         shard = pq.ParquetFile(file)
         wanted = None if genomes is None else text_array(genomes)
-        for index in range(shard.num_row_groups):
+        for index in range(*(shard.num_row_groups * i // share[1] for i in (share[0], share[0] + 1))):
             if wanted is None:
                 yield shard.read_row_group(index, columns, use_threads=False)
                 continue
@@ -109,7 +122,9 @@ def rewrite(
 ) -> dict[str, StoredFile]:
     """Stage one shard with the rows of these, less those of some units."""
     path, first = next(iter(shards.items()))
-    with ShardWriter(folder, staging, first["name"], read_schema(folder, path), first["stage"]) as writer:
+    with ShardWriter(
+        folder, staging, first["name"], read_schema(folder, path), first["stage"], by_genome=True
+    ) as writer:
         for group in _regrouped(_kept_rows(folder, shards, without)):
             writer.write(group)
     writer.record["units"] = [unit for shard in shards.values() for unit in shard["units"] if unit not in without]

@@ -22,17 +22,26 @@ class Snapshot:
     folder: Folder
     state: State
 
-    def narrowed(self, wanted: Collection[Table | Array]) -> "Snapshot":
+    def narrowed(self, wanted: Collection[Table | Array], genomes: set[str] | None = None) -> "Snapshot":
         """Only these tables and arrays, and none of the per-genome records: small enough to send to a worker."""
         files = {path: file for each in wanted for path, file in self.state.files_of(each.name, each.kind).items()}
+        if genomes is not None:
+            files = {
+                path: file for path, file in files.items() if file["rows"] and not genomes.isdisjoint(file["units"])
+            }
         return Snapshot(self.folder, State(files=files))
+
+    @property
+    def caveat(self) -> str:
+        is_unfinished = any(not run["finished"] for run in list(self.state.runs.values())[-1:])
+        return " Arrays and summaries are made when a run finishes, and the last one has not." * is_unfinished
 
     def paths(self, name: str, kind: str = "table") -> dict[str, StoredFile]:
         """Where each of a table's shards lies now. A run that was killed may have left some in staging."""
         files = self.state.files_of(name, kind)
         if not files:
             known = ", ".join(self.state.names(kind)) or "none"
-            raise RefusedError(f"{self.folder} has no {kind} named {name!r}. Its {kind}s are: {known}.")
+            raise RefusedError(f"{self.folder} has no {kind} named {name!r}. Its {kind}s are: {known}.{self.caveat}")
         in_order = sorted(files.items(), key=lambda item: item[1]["units"][:1])
         return {self._locate(path, file): file for path, file in in_order}
 
@@ -47,8 +56,10 @@ class Snapshot:
         self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None
     ) -> Iterator[pa.Table]:
         """Stream a table, in no set order of genomes."""
-        for path in self.paths(name):
-            yield from row_groups(self.folder, path, columns, genomes)
+        wanted = None if genomes is None else set(genomes)
+        for path, file in self.paths(name).items():
+            if wanted is None or not file["by_genome"] or not wanted.isdisjoint(file["units"]):
+                yield from row_groups(self.folder, path, columns, wanted)
 
     def read(self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None) -> pa.Table:
         """A table in memory, sorted by genome, so that it does not depend on how the work was batched."""

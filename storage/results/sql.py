@@ -1,21 +1,23 @@
 """DuckDB over a store, with every table by its name, and query results as delimited text."""
 
 import glob
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
-from regnum.storage.errors import RefusedError
+from regnum.storage.errors import ChangedError, RefusedError
 from regnum.storage.results.schema import GENOME_ID
 from regnum.storage.results.snapshot import Snapshot
 
 
 @contextmanager
-def connect(snapshot: Snapshot) -> Iterator[duckdb.DuckDBPyConnection]:
+def connect(snapshot: Snapshot, sql: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
+    """With a view for each table that `sql` names, or for all if it names none."""
     # DuckDB would otherwise fetch extensions from the network, and spill into the working folder.
     with (
         tempfile.TemporaryDirectory(prefix="regnum-sql-") as spill,
@@ -25,13 +27,15 @@ def connect(snapshot: Snapshot) -> Iterator[duckdb.DuckDBPyConnection]:
             connection.register_filesystem(snapshot.folder.fs)
         try:
             connection.execute("SET enable_progress_bar = false")
-            for name in snapshot.state.names("table"):
+            tables, words = snapshot.state.names("table"), set(re.findall(r"\w+", sql.lower()))
+            for name in [table for table in tables if table in words] or tables:
                 connection.execute(f"CREATE VIEW {name} AS FROM {_scan(snapshot, name)}")
             yield connection
         except duckdb.Error as error:
-            tables = ", ".join(snapshot.state.names("table"))
-            hint = f"\nThe tables are: {tables}." if isinstance(error, duckdb.CatalogException) else ""
-            raise RefusedError(f"{error}{hint}") from None
+            if isinstance(error, duckdb.IOException) and f"{snapshot.folder}/" in str(error).replace("[[]", "["):
+                raise ChangedError(snapshot.folder.location) from None
+            known = f"\nThe tables are: {', '.join(snapshot.state.names('table'))}.{snapshot.caveat}"
+            raise RefusedError(f"{error}{known if isinstance(error, duckdb.CatalogException) else ''}") from None
 
 
 def in_genome_order(snapshot: Snapshot, name: str) -> str:
@@ -41,7 +45,7 @@ def in_genome_order(snapshot: Snapshot, name: str) -> str:
     return f"FROM {_scan(snapshot, name)} ORDER BY {GENOME_ID.name}, file_row_number"
 
 
-def write_delimited(relation: duckdb.DuckDBPyRelation, file: BinaryIO, separator: str) -> None:
+def delimited(relation: duckdb.DuckDBPyRelation, separator: str) -> Iterator[pa.Buffer]:
     """Null is an empty cell, and a cell is quoted only if it must be.
 
     CSV is for spreadsheets, so there a text that would run as a formula gets a leading apostrophe.
@@ -59,16 +63,18 @@ def write_delimited(relation: duckdb.DuckDBPyRelation, file: BinaryIO, separator
             text = f"""if({must_quote}, '"' || replace({text}, '"', '""') || '"', {text})"""
         return f"coalesce({text}, '')"
 
-    def write(cells: list[str], source: duckdb.DuckDBPyRelation) -> None:
-        lines = source.project(f"concat_ws({_literal(separator)}, {', '.join(cells)}) || chr(10)")
-        for batch in lines.to_arrow_reader(16_384):
+    def lines(cells: list[str], source: duckdb.DuckDBPyRelation) -> Iterator[pa.Buffer]:
+        joined = source.project(f"concat_ws({_literal(separator)}, {', '.join(cells)}) || chr(10)")
+        for batch in joined.to_arrow_reader(16_384):
             _, offsets, data = batch.column(0).buffers()
-            file.write(data[: int(np.frombuffer(offsets, np.int32)[batch.num_rows])])
+            yield data[: int(np.frombuffer(offsets, np.int32)[batch.num_rows])]
 
-    header = duckdb.connect().sql("SELECT 1")
-    write([cell(_literal(name), True) for name in relation.columns], header)
     plain = ("tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal", "boolean")
-    write([cell(f"#{i}", kind.id not in plain) for i, kind in enumerate(relation.types, start=1)], relation)
+    body = lines([cell(f"#{i}", kind.id not in plain) for i, kind in enumerate(relation.types, start=1)], relation)
+    first = next(body, b"")  # before anything is written, so that a query that fails leaves nothing
+    yield from lines([cell(_literal(name), True) for name in relation.columns], duckdb.connect().sql("SELECT 1"))
+    yield first
+    yield from body
 
 
 def _scan(snapshot: Snapshot, name: str) -> str:

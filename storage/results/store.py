@@ -3,9 +3,9 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
-from regnum.storage.errors import RefusedError
+from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.lease import LEASES, Lease
 from regnum.storage.results.log import LOG, Commit, Log, StoredFile
@@ -32,12 +32,12 @@ def open_log(folder: Folder) -> Log:
 class Store:
     """Use as a context manager. Opening finishes whatever a killed run left half done."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, log: Log | None = None) -> None:
         _refuse_foreign(folder)
         self.folder = folder
         self.run = uuid.uuid4().hex[:16]
         self.staging = f"{STAGING}/{self.run}"
-        self._log = Log(folder)
+        self._log = log or Log(folder)
         try:
             self._lease = Lease(folder, self.run)
         except OSError as error:
@@ -48,12 +48,13 @@ class Store:
             if self._lease.was_taken_over or not self._log.length:
                 self._log.append(Commit(), self.run)  # if the old run still lives, its next commit now fails
             self._sweep()
+            self.lost = self._note_lost_files()
         except BaseException:
             self._lease.release()
             raise
         self.state = self._log.state
         self.is_settled = True  # false while a commit is under way, and after one has failed
-        self.with_next_commit = Commit()
+        self._with_next_commit = Commit()
 
     def __enter__(self) -> Self:
         return self
@@ -71,12 +72,21 @@ class Store:
     def snapshot(self) -> Snapshot:
         return Snapshot(self.folder, self.state)
 
+    def announce(self, run: dict[str, Any]) -> None:
+        """This run's provenance. It goes in with its first commit, so a run that changes nothing leaves no trace."""
+        self._with_next_commit.put.runs[self.run] = run
+
     def commit(self, commit: Commit) -> None:
         """In one step: add these results, take out the ones they replace, and retire what was made from those."""
         if not commit:
             return
-        self.with_next_commit.absorb(commit)
-        commit, self.with_next_commit = self.with_next_commit, Commit()
+        if missing := self.missing_from_staging(commit):
+            raise RunError(
+                f"{self.folder.url(missing[0])} was written, and is now gone or cut short. Nothing was lost. Make sure "
+                "that the workers and the driver see the same folder, and run the same command again."
+            )
+        self._with_next_commit.absorb(commit)
+        commit, self._with_next_commit = self._with_next_commit, Commit()
         self._retire_dependents(commit)
         self._take_out_old_rows(commit)
         filled = {file["name"] for file in commit.put.files.values() if file["kind"] == "table"}
@@ -93,7 +103,7 @@ class Store:
     def remove(self, genomes: Iterable[str]) -> None:
         """Take out everything that the store knows of these genomes."""
         gone = set(genomes)
-        drop = {section: sorted(gone) for section in ("metadata", "sources", "failures")}
+        drop = {section: sorted(gone) for section in ("metadata", "sources", "failures", "left_out")}
         drop["extras"] = [name for name in self.state.extras if name.partition("/")[2] in gone]
         drop["keys"] = [n for n in self.state.keys if n.partition("/")[2] in gone and n not in self.state.needs]
         self.commit(Commit(drop=drop))
@@ -105,7 +115,7 @@ class Store:
             small = {
                 path: file
                 for path, file in self.state.files_of(name).items()
-                if file["bytes"] < _SMALL_SHARD_BYTES and not self._is_of_a_part(file)
+                if file["bytes"] < _SMALL_SHARD_BYTES and file["by_genome"]
             }
             if len(small) > _MOST_SMALL_SHARDS:
                 groups: dict[int, dict[str, StoredFile]] = defaultdict(dict)
@@ -126,12 +136,25 @@ class Store:
         names = (f"{HELD}/{name}" for name in self.folder.names(HELD) if name.endswith(".json"))
         return {name: Commit.read(self.folder, name) for name in names}
 
-    def forget_held(self, names: Iterable[str] = (HELD,)) -> None:
-        for name in names:
-            self.folder.delete(name)
+    def forget_held(self, name: str = HELD) -> None:
+        self.folder.delete(name)
 
-    def _is_of_a_part(self, file: StoredFile) -> bool:
-        return any(f"{file['stage']}/{unit}" in self.state.needs for unit in file["units"][:1])
+    def missing_from_staging(self, commit: Commit) -> list[str]:
+        """Old rows must never be deleted for new ones that are not there."""
+        sizes = {file["staged"]: file["bytes"] for file in commit.put.files.values()}
+        return [name for name, size in sizes.items() if not self.folder.exists(name) or self.folder.size(name) != size]
+
+    def _note_lost_files(self) -> list[str]:
+        """Someone short of disk space may have deleted a table. Its results are marked as out of date."""
+        state, repair = self._log.state, Commit()
+        folders = {path.rpartition("/")[0] for path in state.files}
+        present = {f"{folder}/{name}" for folder in folders for name in self.folder.names(folder)}
+        lost = {path: file for path, file in state.files.items() if path not in present}
+        repair.dropping("files").extend(lost)
+        repair.put.keys = {f"{file['stage']}/{unit}": "lost" for file in lost.values() for unit in file["units"]}
+        if lost:
+            self._log.append(repair, self.run)
+        return sorted({file["name"] for file in lost.values()})
 
     def _retire_dependents(self, commit: Commit) -> None:
         changed = [*commit.put.keys, *commit.dropping("keys")]
@@ -171,7 +194,7 @@ class Store:
         present = {file["name"] for file in (*untouched, *commit.put.files.values()) if file["kind"] == "table"}
         for path, file in touched.items():
             # A per-genome table keeps one shard, even an empty one, so that a glob still finds its columns.
-            is_last = file["name"] not in present and not self._is_of_a_part(file)
+            is_last = file["name"] not in present and file["by_genome"]
             if is_last or not old[file["stage"]].issuperset(file["units"]):
                 commit.put.files |= rewrite(self.folder, self.staging, {path: file}, old[file["stage"]])
                 present.add(file["name"])
@@ -179,6 +202,8 @@ class Store:
     def _publish(self, commit: Commit) -> None:
         """Old files go first: a glob may miss rows for a moment, but never sees them twice. Safe to repeat."""
         for path in commit.drop.get("files", ()):
+            if path.endswith(".zarr"):
+                self.folder.delete(f"{path}/zarr.json")  # first, so that an open array can tell that it is gone
             self.folder.delete(path)
         for path, file in commit.put.files.items():
             if self.folder.exists(file["staged"]):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from regnum.kernels import jit
-from regnum.kernels.text import spans
+from regnum.kernels.text import scans
 
 PROBE = """
 import numba
@@ -49,4 +49,4 @@ def test_editing_a_helper_in_another_file_changes_the_cache_folder(tmp_path):
 def test_a_kernel_takes_no_second_signature():
     strided = np.zeros(4, np.int64)[::2]
     with pytest.raises(TypeError, match="No matching definition"):
-        spans._find_blanks(np.zeros(1, np.uint8), strided, strided, np.zeros(2, np.int64))
+        scans.find_blanks(np.zeros(1, np.uint8), strided, strided, np.zeros(2, np.int64))

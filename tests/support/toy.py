@@ -31,7 +31,7 @@ class TextReader(Reader):
     version: ClassVar = 1
     inputs: ClassVar = ("source:text",)
 
-    def read(self, subject):
+    def read(self, subject, recall):
         text = self.checksum(subject.sources["text"]["path"])
         return text, {"text": text}
 

@@ -110,6 +110,10 @@ class CodonDistance(GenomeStage[Genome]):
     version: ClassVar = 1
     outputs: ClassVar = (OCC, CELLS, AMINO_ACID_DISTANCE, DISTANCE)
 
+    @property
+    def seconds_per_gigabyte(self) -> float:
+        return 0.25 + 0.05 * self.gene_bootstrap
+
     def run(self, genome: Genome) -> Iterator[Rows]:
         return self.of_counts(genome.codon_counts, genome.code, genome.id)
 

@@ -66,7 +66,7 @@ def codon_metrics(
     Parameters
     ----------
     reference_genes
-        Ids (or positions, if the sequences have no ids) of highly expressed genes, for CAI, Fop, CBI and MELP.
+        Highly expressed genes, as ids (positions, if there are none) or a mask, for CAI, Fop, CBI and MELP.
     cai_weights, optimal_codons
         By codon; they go before those of the reference genes.
     trna
@@ -81,6 +81,8 @@ def codon_metrics(
     """
     code = code_numbered(genetic_code)
     ids, counts = _count(sequences, code, keep_first_codon)
+    if any(isinstance(each, bool | np.bool_) for each in reference_genes):
+        reference_genes = ids[np.array(reference_genes)]
     if unknown := set(reference_genes) - set(ids):
         raise ValueError(f"reference gene {min(unknown, key=str)!r} is not among the sequences")
     if cai_weights is not None and any(weight < 0 or weight > 1 for _, weight in cai_weights.items()):

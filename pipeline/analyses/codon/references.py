@@ -31,11 +31,12 @@ REFERENCES = Table(
 
 MIN_RIBOSOMAL_GENES = 10
 _RIBOSOMAL = re.compile(
-    r"ribosomal (\S+ )?(subunit |stalk )?protein|protein component of the .*ribosomal subunit|^ribosomal$"
+    r"ribosomal ((\d+s|large|small|[ls]\d+\w?) )?(subunit |stalk )?protein"
+    r"|protein component of the .*ribosomal subunit|^ribosomal$"
 )
 _NOT_RIBOSOMAL = re.compile(
-    "transferase|methylase|kinase|hydroxylase|oxygenase|ligase|protease|modif|matur|biogenesis|accessory|chaperone"
-    "|mitochondri|chloroplast|plastid|ribosomal rna|protein genes?"
+    r"\w{3}ase\b|modif|matur|biogenesis|accessory|chaperone|regulat|transcription|factor|resistance|acetyl"
+    r"|modulation|binds|ribosomal rna|protein genes?|mitochondri|chloroplast|plastid|\b(28|37|39|54)s\b"
 )
 _UNSEEN_WEIGHT = 0.01  # for a supplied weight of 0, which would make CAI 0 (Bulmer 1988; codonW does the same)
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
@@ -122,7 +123,7 @@ def is_prokaryote(domain: str, copies: Floats) -> bool:
 def _named_genes(genome: Genome, names: Collection[str]) -> tuple[Mask, int]:
     """Genes that the list names by id, locus tag or protein id, and how many of its names were found."""
     cds, genes = genome.cds, genome.genes
-    columns = [Spans.of(names), *(each[genes].compact() for each in (cds.ids, cds.locus_tags, cds.protein_ids))]
+    columns = [Spans.of(names), *(each[genes] for each in (cds.ids, cds.locus_tags, cds.protein_ids))]
     matches = Spans.concatenate(columns).first_equal()[len(names) :]
     is_named = matches < len(names)
     return np.logical_or.reduce(is_named.reshape(3, -1)), len(set(matches[is_named].tolist()))

@@ -28,7 +28,7 @@ def test_words_and_repeats_match_those_of_str(strings):
     assert spans.to_list() == strings
     assert spans.first_word().to_list() == [re.split("[ \t]", string)[0] for string in strings]
     assert spans.first_equal().tolist() == [strings.index(string) for string in strings]
-    assert Spans.concatenate([spans[np.arange(len(spans))[::-1]].compact(), spans]).to_list() == strings[::-1] + strings
+    assert Spans.concatenate([spans[np.arange(len(spans))[::-1]], spans]).to_list() == strings[::-1] + strings
 
 
 def naive_records(text):

@@ -98,7 +98,11 @@ def test_a_terminal_gets_a_table_and_a_bar(results, genomes, out):
 
 def test_a_wrong_query_names_the_tables(results):
     run = regnum("query", results, "FROM genes")
-    assert (run.returncode, "The tables are: codon_counts" in run.stderr, "Traceback" in run.stderr) == (2, True, False)
+    assert (run.returncode, "codon_counts, codon_d_amino_acid" in run.stderr, "Traceback" in run.stderr) == (
+        2,
+        True,
+        False,
+    )
 
 
 def test_a_closed_pipe_is_no_error(results):

@@ -9,6 +9,7 @@ from regnum.pipeline import RefusedError, RunError, codon, open_results, remove
 from regnum.pipeline.analyses.codon.distance import CodonDistance
 from regnum.pipeline.analyses.codon.genes import GeneMetrics
 from regnum.pipeline.engine import batches
+from regnum.storage.results.snapshot import Snapshot
 from support.genomes import assert_same_results, fasta, files_under, genome_text, write_genomes
 
 
@@ -26,7 +27,7 @@ def one_genome_a_task(monkeypatch):
 def test_a_rerun_writes_nothing_and_opens_no_genome(genomes, out, monkeypatch):
     codon(genomes, out)
     before = files_under(out)
-    monkeypatch.setattr("regnum.pipeline.genomes.genome.GenomeReader.read", None)
+    monkeypatch.setattr("regnum.pipeline.genomes.reading.GenomeReader.read", None)
     summary = codon(genomes, out).summary
     assert (summary.computed, summary.n_unchanged, summary.failed) == (set(), 4, {})
     assert files_under(out) == before
@@ -215,3 +216,89 @@ def test_provenance_is_recorded(genomes, out):
     assert run["finished"] >= run["started"]
     assert {"regnum", "python", "numba"} <= run["versions"].keys()
     assert results.table("sources").checksum.nunique() == 4
+
+
+def test_weights_for_every_genome_are_an_option(genomes, tmp_path, out, fresh):
+    for name, weight in (("old.csv", 0.2), ("new.csv", 0.9)):
+        (tmp_path / name).write_text(f"codon,cai_w\nGAA,1\nGAG,{weight}\n")
+    codon(genomes, out, codon_weights=tmp_path / "old.csv")
+    with pytest.raises(RefusedError, match="--codon-weights: another table is stored"):
+        codon(genomes, out, codon_weights=tmp_path / "new.csv")
+    codon(genomes / "g0.ffn", out, codon_weights=tmp_path / "new.csv", recompute=True)
+    assert_same_results(out, fresh(genomes, codon_weights=tmp_path / "new.csv"))
+
+
+def test_a_sheet_cell_is_stored_only_with_the_results_made_under_it(genomes, tmp_path, out):
+    sheet = tmp_path / "s.csv"
+    sheet.write_text("path,genetic_code\ngenomes/g0.ffn,11\ngenomes/g1.ffn,11\n")
+    codon(samples=sheet, output=out)
+    sheet.write_text(sheet.read_text().replace("11", "4"))
+    (genomes / "g1.ffn").write_text("")
+    results = codon(samples=sheet, output=out, recompute=True)
+    assert results.table("samples").genetic_code.tolist() == ["4", "11"]
+    assert results.table("genomes").genetic_code.tolist() == [4, 11]
+
+
+def test_the_row_of_a_genome_that_failed_binds_no_later_sheet(genomes, tmp_path, out):
+    sheet = tmp_path / "s.csv"
+    sheet.write_text("path,genetic_code\ngenomes/g0.ffn,\ngenomes/g1.ffn,2\n")
+    (genomes / "g1.ffn").write_text("")
+    codon(samples=sheet, output=out)
+    (genomes / "g1.ffn").write_bytes(genome_text(1))
+    sheet.write_text(sheet.read_text().replace(",2", ","))
+    assert codon(samples=sheet, output=out).table("genomes").genetic_code.tolist() == [11, 11]
+
+
+def test_held_work_that_was_purged_is_done_again(genomes, out, fresh):
+    codon(genomes, out)
+    (genomes / "g3.ffn").write_text("")
+    with pytest.raises(RunError, match="keep their earlier options"):
+        codon(genomes, out, keep_first_codon=True, recompute=True)
+    for staged in out.glob("_staging/*/*.part"):
+        staged.unlink()
+    (genomes / "g3.ffn").write_bytes(genome_text(3))
+    codon(genomes, out, keep_first_codon=True, recompute=True)
+    assert_same_results(out, fresh(genomes, keep_first_codon=True))
+
+
+def test_deleted_tables_and_arrays_harm_no_others_and_are_made_again(genomes, out, fresh):
+    results = codon(genomes, out)
+    for gone in ("tables/codon_usage", "tables/samples", "arrays"):
+        shutil.rmtree(out / gone)
+    assert len(results.query("FROM codon_distance")) == 4
+    with pytest.raises(RunError, match="files in it were deleted"):
+        results.query("FROM codon_usage")
+    codon(output=out)
+    assert_same_results(out, fresh(genomes))
+
+
+def test_an_array_or_lazy_frame_that_was_replaced_says_so(genomes, out):
+    results = codon(genomes, out)
+    array, frame = results.array("codon_usage"), results.lazy("codon_genes")
+    remove(out, "g0")
+    for read in (lambda: array[:], frame.compute):
+        with pytest.raises(RunError, match="changed while it was being read"):
+            read()
+
+
+def test_a_reader_that_meets_a_commit_reads_again(genomes, out, monkeypatch):
+    results, paths = codon(genomes, out), Snapshot.paths
+
+    def overtaken(self, *args):
+        found = paths(self, *args)
+        monkeypatch.undo()
+        remove(out, open_results(out).table("genomes").genome_id[0])
+        return found
+
+    monkeypatch.setattr(Snapshot, "paths", overtaken)
+    assert len(results.table("genomes")) == 3
+    monkeypatch.setattr(Snapshot, "paths", overtaken)
+    assert len(results.query("FROM genomes")) == 2
+
+
+def test_roles_fill_in_one_genome_and_a_file_that_is_not_needed_is_not_read(genomes, tmp_path, out):
+    codon(genomes / "g0.ffn", out)
+    (tmp_path / "g0.fna").write_text(">c\nTAACTAACTAAC\n" * 2 + ">d\nA\n")
+    results = codon([tmp_path / "g0.fna"], out, fasta_type="assembly")
+    assert not results.summary.computed
+    assert results.table("sources").set_index("role").checksum.isna().to_dict() == {"dna": True, "genes": False}

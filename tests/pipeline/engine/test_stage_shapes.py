@@ -9,6 +9,7 @@ from regnum.pipeline import RunError, open_results
 from regnum.pipeline.engine import progress
 from regnum.pipeline.engine.batches import make_batches
 from regnum.pipeline.engine.driver import remove_genomes
+from regnum.pipeline.engine.tasks import GenomeTask
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.shards import ShardWriter
 from support import toy
@@ -104,3 +105,19 @@ def test_a_log_file_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
         for clock[0] in (1.0, 30.0, 31.0):
             advance(200, 2, 25.0)
     assert capsys.readouterr().err[9:] == "codon: 200 of 1,000 done, 2 failed, about 2 min left\n"
+
+
+def test_old_rows_never_make_way_for_a_file_that_is_not_there(tmp_path, out, monkeypatch):
+    run_toy(tmp_path / "in", VALUES, out)
+    call = GenomeTask.__call__
+
+    def on_another_disk(self):
+        receipt = call(self)
+        for file in receipt.put.files.values():
+            (out / file["staged"]).unlink()
+        return receipt
+
+    monkeypatch.setattr(GenomeTask, "__call__", on_another_disk)
+    with pytest.raises(RunError, match="Nothing was lost"):
+        run_toy(tmp_path / "in", {"a0": 50}, out)
+    assert open_results(out).table("toy_values").value.tolist() == list(VALUES.values())

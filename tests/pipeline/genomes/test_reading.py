@@ -1,12 +1,9 @@
 import gzip
-import json
-import random
 
 import pytest
 
-from regnum.pipeline import RefusedError, codon
-from regnum.pipeline.genomes.finding import find_genomes
-from support.genomes import fasta, genome_text, regnum
+from regnum.pipeline import codon
+from support.genomes import fasta, genome_text
 
 GENE = "ATGGCTGAAAAATAA"
 LONGER = "ATGGCTGCTGAAAAATAA"
@@ -86,7 +83,6 @@ def test_equal_ids_and_bytes_that_are_not_utf8_are_kept(tmp_path, out):
     assert results.table("genomes").n_duplicate_ids[0] == 1
 
 
-CONTIGS = fasta({f"contig{n}": "ATG" + "".join(random.Random(n).choices("ACGT", k=3000 + n)) for n in range(30)})
 BAD = {
     "empty.fa": (b"", "is empty"),
     "blank.fa": (b"\n \n", "is empty"),
@@ -98,9 +94,9 @@ BAD = {
     "words.fa": (b"my genes\n", "begins with 'my genes'"),
     "wide.fa": (genome_text(0).decode().encode("utf-16"), "UTF-16"),
     "joined.fa": (b">a\nATGGCTTAA>b\nATGGCTTAA\n", "line break is missing"),
-    "numbered.fa": (b">a\n1 ATGGCTTAA\n", "'a' holds '1'"),
+    "numbered.fa": (b">a\n1 ATGGCTTAA\n", "holds '1'"),
     "zeros.fa": (genome_text(0)[:9000] + bytes(5000), "holds '\\x00'"),
-    "draft.fna": (CONTIGS.encode(), "contigs"),
+    "draft.fna": (b">c\n" + b"TAAC" * 100, "no gene could be called"),
     "stops.ffn": (b">a\nATGTAAGCTTAA\n", "1 because they hold a stop codon"),
 }
 
@@ -116,70 +112,3 @@ def test_bad_genomes_fail_with_a_reason_and_the_others_finish(genomes, out):
         assert reason in failures.reason[str(genomes / name)]
     for table in ("genomes", "codon_genes", "codon_distance", "sources"):
         assert set(results.table(table).genome_id) == {"g0", "g1", "g2", "g3"}
-
-
-def found(tmp_path, *names):
-    for name in names:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    return {genome: path.removeprefix(f"{tmp_path}/") for genome, path in find_genomes([str(tmp_path)]).items()}
-
-
-@pytest.mark.parametrize(
-    ("genome", "names"),
-    [
-        ("bin.10", ["bin.10.FA.GZ", "._bin.10.fa.gz", "__MACOSX/bin.10.fa", "notes.txt", "bin.11.fa.part"]),
-        ("K 12", ["K 12.cds.fa.zst"]),
-        (
-            "GCF_000026905.1",
-            [
-                f"GCF_000026905.1_ASM2690v1_{end}.gz"
-                for end in ("cds_from_genomic.fna", "genomic.fna", "protein.faa", "rna_from_genomic.fna")
-            ],
-        ),
-        (
-            "GCF_000845245.1",
-            [f"ncbi_dataset/data/GCF_000845245.1/{name}" for name in ("cds_from_genomic.fna", "chr1.fna", "rna.fna")],
-        ),
-        ("Mus_musculus.GRCm39", ["cds/Mus_musculus.GRCm39.cds.all.fa.gz", "pep/Mus_musculus.GRCm39.pep.all.fa.gz"]),
-        ("s1", ["s1/PROKKA_02192026.ffn", "s1/PROKKA_02192026.fna", "s1/PROKKA_02192026.fsa"]),
-    ],
-)
-def test_files_are_grouped_and_named(tmp_path, genome, names):
-    assert found(tmp_path, *names) == {genome: names[0]}
-
-
-def test_links_count_once_and_loops_end(genomes):
-    (genomes / "loop").symlink_to(genomes)
-    (genomes / "same.ffn").symlink_to("g0.ffn")
-    assert list(find_genomes([str(genomes), str(genomes / "g*.ffn")])) == ["g0", "g1", "g2", "g3"]
-
-
-def test_finding_nothing_lists_what_was_there(tmp_path):
-    with pytest.raises(RefusedError, match=r"no genome found .* Seen: \.pdf \(2\)"):
-        found(tmp_path, "a.pdf", "b.pdf")
-
-
-def test_all_bad_rows_of_a_sheet_are_reported_at_once(genomes, tmp_path, out):
-    (tmp_path / "s.csv").write_text("id,path,genetic_code\na,genomes/g0.ffn,7\na,genomes/g1.ffn,\nb,gone.fa,\nc,,\n")
-    with pytest.raises(
-        RefusedError, match=r"(?s)row 2: '7' is no NCBI.*row 3: .*also in row 2.*row 4: .*gone.fa.*row 5: no path"
-    ):
-        codon(samples=tmp_path / "s.csv", output=out)
-
-
-@pytest.mark.parametrize("number", ["01", "02", "03", "04", "05", "14", "17", "18", "22", "23"])
-def test_awkward_cases_give_their_known_answers(shared, out, number):
-    (case,) = (shared / "cases").glob(f"{number}_*")
-    expected = json.loads((case / "expected.json").read_text())
-    sheet = next(case.glob("samples.*"), None)
-    if "error_mentions" in expected:
-        run = regnum("codon", case, "-o", out)
-        assert run.returncode in (1, 2)
-        assert "Traceback" not in run.stderr
-        assert all(word in run.stderr for word in expected["error_mentions"])
-        return
-    results = codon([] if sheet else case, out, samples=sheet)
-    usage = results.table("codon_usage").query("count > 0").set_index("codon").groupby("genome_id")["count"]
-    genes = results.table("genomes").set_index("genome_id").n_genes
-    assert {genome: {"genes": genes[genome], "codons": own.to_dict()} for genome, own in usage} == expected["genomes"]

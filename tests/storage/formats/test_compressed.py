@@ -3,8 +3,8 @@ import gzip
 import pytest
 from xopen import xopen
 
+from regnum.storage import limits
 from regnum.storage.errors import InputError
-from regnum.storage.formats import compressed
 from regnum.storage.formats.compressed import read_content
 from support.genomes import genome_text
 
@@ -41,7 +41,7 @@ def test_a_changed_byte_is_noticed(tmp_path):
 
 
 def test_content_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(compressed, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(limits, "MAX_LOADED_BYTES", 100_000)
     (tmp_path / "at.gz").write_bytes(gzip.compress(b"A" * 100_000))
     (tmp_path / "past.gz").write_bytes(gzip.compress(b"A" * 100_001))
     assert len(read_content(str(tmp_path / "at.gz"))) == 100_000

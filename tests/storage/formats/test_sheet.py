@@ -48,6 +48,12 @@ def test_a_workbook_keeps_whole_numbers_whole(tmp_path):
     assert read(tmp_path / "sheet.xlsx") == [{"genome_id": "12", "path": "a.fa"}, {"genome_id": "001", "path": "b.fa"}]
 
 
+@pytest.mark.parametrize("name", ["é", "Ã", "±5µ", "é1é2é3"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, name):
+    (tmp_path / "s.csv").write_text(f"genome,path\n{name},a\n")
+    assert read(tmp_path / "s.csv")[0]["genome_id"] == name
+
+
 def test_the_best_alias_wins_and_the_others_keep_their_names(tmp_path):
     (tmp_path / "s.csv").write_text("name,genome,path\nE. coli,g1,a.fa\n")
     assert read(tmp_path / "s.csv") == [{"name": "E. coli", "genome_id": "g1", "path": "a.fa"}]

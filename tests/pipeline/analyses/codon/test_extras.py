@@ -135,3 +135,23 @@ def test_sequences_in_memory_come_in_any_usual_form(genomes):
     assert codon_metrics([text[1:]]).icub.isna().all()
     with pytest.raises(ValueError, match="not DNA or RNA"):
         codon_metrics("MKLVINPQRSEW")
+
+
+@pytest.mark.parametrize(
+    ("product", "is_ribosomal"),
+    [
+        ("30S ribosomal subunit protein S20", True),
+        ("large ribosomal subunit protein uL2", True),
+        ("Ribosomal 60S subunit protein L3; homologous to mammalian L3", True),
+        ("Protein component of the small (40S) ribosomal subunit", True),
+        ("ABC-F type ribosomal protection protein", False),
+        ("60S ribosomal export protein NMD3", False),
+        ("54S ribosomal protein L2", False),
+        ("Regulator of ribosomal protein transcription", False),
+        ("ribosomal protein S18-alanine N-acetyltransferase", False),
+        ("Nucleolar protein; binds ribosomal protein L3", False),
+    ],
+)
+def test_only_the_ribosomes_own_proteins_are_reference_genes(tmp_path, out, product, is_ribosomal):
+    (tmp_path / "g.ffn").write_text(fasta({f"g{n} {product}": "ATGGCTTAA" for n in range(10)}))
+    assert codon(tmp_path / "g.ffn", out).table("codon_genes").is_reference.all() == is_ribosomal

@@ -1,0 +1,77 @@
+"""The options that several commands share. One that is not given is None, so that a stored value is inherited."""
+
+from collections.abc import Callable
+
+import click
+
+Command = Callable[..., None]
+Option = Callable[[Command], Command]
+
+_PERCENT = click.FloatRange(0, 100)
+
+INPUT_OPTIONS = (
+    click.argument("inputs", nargs=-1, metavar="[INPUT]..."),
+    click.option(
+        "--samples", metavar="SHEET", help="A table of genomes: path, genome_id, genetic_code, lineage, traits."
+    ),
+    click.option(
+        "--taxonomy", metavar="PATH", multiple=True, help="Lineages from NCBI's taxdump, or from GTDB's tables."
+    ),
+    click.option(
+        "--fasta-type",
+        type=click.Choice(["cds", "assembly", "proteins"]),
+        help="What FASTA files without annotation hold. [default: by content]",
+    ),
+    click.option("--min-completeness", type=_PERCENT, metavar="PERCENT", help="Leave out less complete genomes."),
+    click.option("--max-contamination", type=_PERCENT, metavar="PERCENT", help="Leave out more contaminated genomes."),
+    click.option(
+        "--min-level",
+        type=click.Choice(["contig", "scaffold", "chromosome", "complete"]),
+        help="Leave out genomes that are less assembled.",
+    ),
+    click.option(
+        "--one-per-species/--all-per-species", default=None, help="Keep only the best genome of each species."
+    ),
+    click.option("--keep-twins/--no-keep-twins", default=None, help="Keep a GCA assembly beside its GCF twin."),
+)
+RUN_OPTIONS = (
+    click.option("--min-genes", type=click.IntRange(min=0), metavar="N", help="Leave out genomes with fewer genes."),
+    click.option(
+        "-o", "--output", required=True, metavar="RESULTS", help="The results folder; a later run adds to it."
+    ),
+    click.option(
+        "--genetic-code", metavar="N|auto", help="NCBI table for genomes whose sheet row states none. [default: auto]"
+    ),
+    click.option(
+        "--all-genes/--no-all-genes",
+        default=None,
+        help="Count every CDS whose length is a multiple of 3, as Deng et al. did.",
+    ),
+    click.option(
+        "--all-isoforms/--longest-isoform", default=None, help="Count each isoform of a gene. [default: longest]"
+    ),
+    click.option(
+        "--seed", type=click.IntRange(min=0), metavar="N", help="For all that is drawn at random. [default: 0]"
+    ),
+    click.option(
+        "--workers",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Worker processes; 1 runs in this process. [default: by the size of the job]",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on an existing Dask cluster."),
+    click.option("--replace", is_flag=True, help="Let other files take the place of a stored genome's."),
+    click.option("--recompute", is_flag=True, help="Accept other options or sheet values, and redo what they affect."),
+    click.option("--allow-failures", is_flag=True, help="Exit with 0, not 3, when some genomes fail."),
+    click.option("--no-report", is_flag=True, expose_value=False, help="Write no report (no analysis has one yet)."),
+    click.option("-q", "--quiet", is_flag=True, help="Print only failures and errors."),
+)
+
+
+def with_options(*options: Option) -> Option:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate

@@ -1,0 +1,138 @@
+"""Genes for a bare assembly, called with pyrodigal and stored, so that they are called once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from regnum.kernels.arrays import Ints, Mask, Vector
+from regnum.kernels.codon.genetic_code import DEFAULT_CODE
+from regnum.kernels.text.spans import Spans
+from regnum.storage.errors import InputError
+from regnum.storage.formats.annotation import Annotation, CodingSequences, Columns, Parts, splice
+from regnum.storage.formats.dna import Dna
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text, to_numpy
+
+if TYPE_CHECKING:
+    import pyrodigal
+
+MAX_BASES = 20_000_000
+_FEWEST_BASES_TO_TRAIN = 100_000  # this and the test for code 4 are GTDB-Tk's
+_DENSITY_THAT_SETTLES_CODE_11 = 0.85
+
+CALLED_GENES = Table(
+    "called_genes",
+    "A gene that pyrodigal called in an assembly without annotation.",
+    (
+        GENOME_ID,
+        Column("gene_id", Kind.TEXT, "The contig's name and the gene's number on it"),
+        Column("contig", Kind.LABEL, "The contig"),
+        Column("start", Kind.TOTAL, "Its lowest position, from 1"),
+        Column("end", Kind.TOTAL, "Its highest position"),
+        Column("strand", Kind.COUNT, "1 or -1"),
+        Column("lacks_start", Kind.FLAG, "It runs off the contig before its start codon"),
+        Column("lacks_stop", Kind.FLAG, "It runs off the contig before its stop codon"),
+        Column("genetic_code", Kind.COUNT, "The code that it was called under"),
+        Column("call_key", Kind.LABEL, "A hash of the DNA and the stated code; the calls are reused while it holds"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Calls(Columns):
+    contig: Ints
+    start: Ints  # from 1
+    end: Ints
+    strand: Ints
+    lacks_start: Mask
+    lacks_stop: Mask
+    genetic_code: Ints
+
+    def density(self, dna: Dna) -> float:
+        """The share of bases that lie in genes."""
+        order = np.argsort(starts := dna.offsets[self.contig] + self.start - 1)
+        ends = np.maximum.accumulate((dna.offsets[self.contig] + self.end)[order])
+        return float((ends - np.maximum(starts[order], np.append(0, ends[:-1])[: len(ends)])).sum() / dna.n_bases)
+
+    def annotation(self, dna: Dna) -> Annotation:
+        rows, contigs = np.arange(len(self)), dna.names[self.contig]
+        parts = Parts(rows, self.contig, self.start - 1, self.end, self.strand < 0)
+        numbers = rows - np.searchsorted(self.contig, self.contig) + 1
+        cds = CodingSequences.of(
+            splice(parts, len(self), dna, np.zeros(len(dna.names), np.bool_), dna.path)[0],
+            ids=Spans.of(map("{}_{}".format, contigs.to_list(), numbers.tolist())),
+            contigs=contigs,
+            code=self.genetic_code,
+            is_partial=self.lacks_start | self.lacks_stop,
+            lacks_start=self.lacks_start,
+        )
+        return Annotation(cds, dna, parts)
+
+    def rows(self, cds: CodingSequences, key: str) -> Rows:
+        named = {"gene_id": packed_text(*cds.ids.pack()), "contig": packed_text(*cds.contigs.pack()), "call_key": key}
+        return CALLED_GENES.rows(**vars(self) | named)
+
+    @classmethod
+    def recalled(cls, stored: pa.Table | None, key: str, dna: Dna) -> "Calls | None":
+        if not stored or stored["call_key"][0].as_py() != key:
+            return None
+        flags: dict[str, Vector] = {name: np.array(stored[name].to_pylist()) for name in ("lacks_start", "lacks_stop")}
+        numbers: dict[str, Vector] = {
+            name: to_numpy(stored[name]).astype(np.int64) for name in ("start", "end", "strand", "genetic_code")
+        }
+        contig = Spans.of(stored["contig"].to_pylist()).rows_in(Spans.of(dna.names.to_list()))
+        return cls(contig, **numbers, **flags) if (contig >= 0).all() else None
+
+
+def refuse_if_not_prokaryotic(path: str, n_bases: int, metadata: Mapping[str, str]) -> None:
+    is_eukaryote = "eukary" in metadata.get("domain", "").lower()
+    if is_eukaryote or n_bases > MAX_BASES:
+        why = "its lineage says Eukaryota" if is_eukaryote else f"it has over {MAX_BASES // 10**6} Mb"
+        raise InputError(
+            path,
+            f"has no annotation, and genes can be called only in one prokaryote's genome, but {why}. "
+            "Give its GFF3, GenBank file or CDS.",
+        )
+
+
+def call_genes(dna: Dna, code: int | None) -> Calls:
+    """With no code given, 11, or 4 where TGA as a stop would leave much less of the DNA coding."""
+    import pyrodigal
+
+    if code is not None and code not in pyrodigal.TRANSLATION_TABLES:
+        raise InputError(
+            dna.path, f"has no annotation, and genes cannot be called under code {code}. Give its annotation."
+        )
+    sequences = dna.sequences()
+    contigs = [sequences.data[start:end].tobytes() for start, end in zip(sequences.starts, sequences.ends, strict=True)]
+    if dna.n_bases < _FEWEST_BASES_TO_TRAIN:
+        # The ready-made models are for codes 4 and 11; 25 has the stops of 4.
+        table = code and (4 if code in (4, 25) else DEFAULT_CODE)
+        models = [each for each in pyrodigal.METAGENOMIC_BINS if table in (None, each.training_info.translation_table)]
+        return _find(
+            pyrodigal.GeneFinder(meta=True, mask=True, metagenomic_bins=pyrodigal.MetagenomicBins(models)), contigs
+        )
+
+    def under(table: int) -> Calls:
+        finder = pyrodigal.GeneFinder(mask=True)
+        finder.train(*contigs, translation_table=table)  # type: ignore[call-overload]
+        return _find(finder, contigs)
+
+    calls = under(code or DEFAULT_CODE)
+    if code is None and (density := calls.density(dna)) < _DENSITY_THAT_SETTLES_CODE_11:
+        other = under(4)
+        return other if other.density(dna) > max(0.70, density + 0.05) else calls
+    return calls
+
+
+def _find(finder: "pyrodigal.GeneFinder", contigs: list[bytes]) -> Calls:
+    genes = [
+        (contig, gene.begin, gene.end, gene.strand, gene.partial_begin, gene.partial_end, gene.translation_table)
+        for contig, sequence in enumerate(contigs)
+        for gene in finder.find_genes(sequence)
+    ]
+    contig, start, end, strand, open_left, open_right, code = np.array(genes, np.int64).reshape(-1, 7).T.copy()
+    lacks_start, lacks_stop = np.where(strand > 0, (open_left, open_right), (open_right, open_left)) > 0
+    return Calls(contig, start, end, strand, lacks_start, lacks_stop, code)

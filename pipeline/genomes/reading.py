@@ -1,0 +1,189 @@
+"""Read one genome's files into a `Genome`. A source that is there but broken fails; no other stands in for it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from regnum.kernels.text.spans import Spans
+from regnum.pipeline.engine.job import LeftOutError, Reader, Recall, Subject
+from regnum.pipeline.engine.stages import NOT_IN_KEY, digest
+from regnum.pipeline.genomes import calling
+from regnum.pipeline.genomes.content import NO_CODONS, check_letters
+from regnum.pipeline.genomes.genome import Genome, Proteins
+from regnum.pipeline.genomes.selection import REASONS, Rules, select_genes
+from regnum.storage import limits
+from regnum.storage.errors import InputError
+from regnum.storage.formats.annotation import Annotation, CodingSequences, names_an_organelle
+from regnum.storage.formats.cds_fasta import parse_cds_fasta
+from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES, Stream
+from regnum.storage.formats.dna import Chunk, Dna
+from regnum.storage.formats.fasta import dna_chunks, parse_fasta
+from regnum.storage.formats.flat_file import read_flat_file
+from regnum.storage.formats.gff import read_gff
+from regnum.storage.formats.sniff import Format, sniff
+from regnum.storage.results.schema import Rows
+
+_CALLING_SECONDS_PER_GIGABYTE = 300.0
+_CALLING_VERSION = 1
+
+
+@dataclass(frozen=True)
+class GenomeReader(Reader[Genome]):
+    rules: Rules
+    min_genes: int = field(default=0, metadata=NOT_IN_KEY)
+
+    name: ClassVar = "read"
+    version: ClassVar = 1
+    inputs: ClassVar = (
+        *(f"source:{role}" for role in ("genes", "dna", "proteins", "organelles")),
+        *(f"sheet:{column}" for column in ("genetic_code", "taxon_genetic_code", "taxon_mitochondrial_code")),
+    )
+    recalls: ClassVar = (calling.CALLED_GENES,)
+
+    def read(self, subject: Subject, recall: Recall) -> tuple[Genome, Mapping[str, str]]:
+        files = GenomeFiles(subject)
+        genome = files.read(self.rules, recall)
+        if genome.source is Format.PROTEINS:
+            raise InputError(files.main_path, NO_CODONS)
+        if subject.is_new and len(genome.genes) < self.min_genes:
+            raise LeftOutError(f"it has {len(genome.genes):,} genes, and min_genes is {self.min_genes}")
+        return genome, files.checksums()
+
+    def checksum(self, path: str) -> str:
+        stream = Stream(path)
+        for _ in stream.pieces(limits.MAX_STREAMED_BYTES):
+            pass
+        return stream.checksum
+
+    def gigabytes(self, subject: Subject) -> float:
+        return sum(
+            source["bytes"] * (4.5 if source["path"].lower().endswith(COMPRESSION_SUFFIXES) else 1) / 1e9
+            for role, source in subject.sources.items()
+            if role != "proteins"
+        )
+
+    def seconds(self, subject: Subject) -> float:
+        is_bare = "genes" not in subject.sources
+        return min(self.gigabytes(subject), calling.MAX_BASES / 1e9) * _CALLING_SECONDS_PER_GIGABYTE * is_bare
+
+
+class GenomeFiles:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._streams = {role: Stream(source["path"]) for role, source in subject.sources.items()}
+        self._dna_streams = [stream for role, stream in self._streams.items() if role.startswith("dna")]
+        self._open_dna = self._read_dna if self._dna_streams else None
+        self.main_path = next(
+            self._streams[role].path for role in ("genes", "dna", "proteins") if role in self._streams
+        )
+
+    def checksums(self) -> dict[str, str]:
+        """Of the files that have been read."""
+        return {role: stream.checksum for role, stream in self._streams.items() if stream.checksum}
+
+    def read(self, rules: Rules, recall: Recall) -> Genome:
+        subject, called, proteins = self._subject, None, None
+        if "genes" in self._streams:
+            source, annotation = self._read_genes(self._streams["genes"])
+        elif self._dna_streams:
+            source, annotation = Format.DNA, Annotation(CodingSequences.of(Spans.of([])), self._read_dna(is_bare=True))
+        else:
+            headers, sequences = parse_fasta(self._streams["proteins"].whole(), self.main_path)
+            proteins = Proteins(headers.first_word(), sequences.strip("*"))
+            source, annotation = Format.PROTEINS, Annotation(CodingSequences.of(Spans.of([])))
+        if not len(annotation.cds) and annotation.dna:  # annotation with no CDS at all counts as an assembly
+            source, (annotation, called) = Format.DNA, self._call(annotation.dna, rules, recall)
+
+        selection = select_genes(annotation.cds, rules, subject.metadata)
+        if source is Format.DNA and selection.code_origin == "annotation":
+            selection = replace(
+                selection, code_origin="taxonomy" if "taxon_genetic_code" in subject.metadata else "gene_calling"
+            )
+        check_letters(self.main_path, annotation.cds, selection.triplets)
+        if not selection.counts.any() and not proteins:
+            why = "; ".join(f"{n:,} because {REASONS[reason]}" for reason, n in selection.tally().items() if n)
+            raise InputError(
+                self.main_path,
+                f"none of its {len(annotation.cds):,} CDS counts as a gene: {why}. Check that it is the right file, "
+                f"and that its genetic code is {selection.code.number}."
+                if why
+                else "has no annotation, and no gene could be called in its DNA. Is it a prokaryote's assembly?",
+            )
+        return Genome(
+            subject.id,
+            subject.metadata,
+            subject.extras,
+            source,
+            annotation,
+            selection,
+            self._open_dna,
+            proteins,
+            called,
+        )
+
+    def _read_genes(self, stream: Stream) -> tuple[Format, Annotation]:
+        source = sniff(stream.path, named_cds=True)
+        if source in (Format.GFF, Format.GTF):
+            annotation = read_gff(stream, self._open_dna)
+        elif source in (Format.GENBANK, Format.EMBL):
+            annotation = read_flat_file(stream, self._open_dna)
+        else:
+            source, annotation = Format.CDS, Annotation(parse_cds_fasta(stream.whole(), stream.path))
+            if "proteins" in self._streams and ".ffn" in stream.path[-8:].lower():
+                self._mark_rna_by_proteins(annotation.cds)
+        if "organelles" in self._streams:
+            annotation.cds.is_organelle[annotation.cds.contigs.rows_in(self._read_organelles()) >= 0] = True
+        return source, annotation
+
+    def _mark_rna_by_proteins(self, cds: CodingSequences) -> None:
+        """Prokka's and Bakta's .faa says exactly which records of their .ffn are CDS, if the two share their ids."""
+        ids = parse_fasta(self._streams["proteins"].whole(), self._streams["proteins"].path)[0].first_word()
+        if (ids.rows_in(cds.ids) >= 0).all():
+            cds.is_rna[:] = cds.ids.rows_in(ids) < 0
+
+    def _read_organelles(self) -> Spans:
+        """The names of the sequences that NCBI's sequence report places on an organelle."""
+        stream = self._streams["organelles"]
+        lines, _ = Spans.whole(stream.whole()).split("\n")
+        try:
+            rows = [
+                {key.replace("_", "").lower(): str(value) for key, value in json.loads(line).items()}
+                for line in lines[names_an_organelle(lines)].to_list()
+            ]
+        except (ValueError, AttributeError, RecursionError):
+            raise InputError(stream.path, "is not a sequence report in JSON lines. Download it again.") from None
+        is_organelle = names_an_organelle(Spans.of(row.get("assignedmoleculelocationtype", "") for row in rows))
+        keys = ("refseqaccession", "genbankaccession", "sequencename")
+        return Spans.of(
+            row.get(key, "") for row, is_one in zip(rows, is_organelle, strict=True) if is_one for key in keys
+        )
+
+    def _read_dna(self, *, is_bare: bool = False) -> Dna:
+        def chunks() -> Iterator[Chunk]:
+            n_bases = 0
+            for stream in self._dna_streams:
+                for chunk in dna_chunks(stream.blocks(), stream.path):
+                    if is_bare:  # refused as soon as it is too long, not once it has all been read
+                        calling.refuse_if_not_prokaryotic(
+                            stream.path, n_bases := n_bases + len(chunk.letters), self._subject.metadata
+                        )
+                    yield chunk
+
+        dna = Dna(chunks)
+        dna.check_names_differ()
+        return dna
+
+    def _call(self, dna: Dna, rules: Rules, recall: Recall) -> tuple[Annotation, Rows]:
+        metadata = self._subject.metadata
+        if not dna.n_bases:
+            raise InputError(self.main_path, "has neither genes nor DNA. Download the full file.")
+        calling.refuse_if_not_prokaryotic(self.main_path, dna.n_bases, metadata)
+        stated = rules.stated_code(metadata)
+        code = stated[0] if stated else int(metadata.get("taxon_genetic_code", 0)) or None
+        key = digest(_CALLING_VERSION, sorted(self.checksums().items()), code)
+        calls = calling.Calls.recalled(recall(calling.CALLED_GENES), key, dna) or calling.call_genes(dna, code)
+        if code:
+            calls.genetic_code[:] = code
+        annotation = calls.annotation(dna)
+        return annotation, calls.rows(annotation.cds, key)
