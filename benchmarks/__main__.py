@@ -4,10 +4,12 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import codon
+from benchmarks import codon, reading
 from benchmarks.timing import Bench
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
+parser.add_argument("--only", choices=["codon", "reading"], help="run one set of benchmarks")
+parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
 parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
 parser.add_argument("--repeats", type=int, default=3, help="runs of each command; the median is shown (default: 3)")
@@ -21,5 +23,8 @@ with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
     scratch.mkdir(exist_ok=True)
     bench = Bench(scratch, arguments.repeats)
     bench.clear()
-    codon.run(bench, arguments.count, arguments.genomes, scaling=not arguments.no_scaling)
+    if arguments.only != "reading":
+        codon.run(bench, arguments.count, arguments.genomes, scaling=not arguments.no_scaling)
+    if arguments.only != "codon":
+        reading.run(bench, arguments.genbank)
     bench.clear()
