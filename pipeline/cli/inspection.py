@@ -1,5 +1,6 @@
 """`regnum inspect`."""
 
+import codecs
 import csv
 import os
 import sys
@@ -40,7 +41,9 @@ def inspect(**arguments: Any) -> None:
     if sys.stdout.isatty():
         _print_some(choice)
     else:
-        csv.writer(sys.stdout, delimiter="\t", lineterminator="\n").writerows([_COLUMNS, *_rows(choice)])
+        utf8 = codecs.getwriter("utf-8")(sys.stdout.buffer)  # as the other tables are, whatever the locale
+        csv.writer(utf8, delimiter="\t", lineterminator="\n").writerows([_COLUMNS, *_rows(choice)])
+        utf8.flush()
     sources = Counter(s.files.source.value if s.files and s.files.source else "unreadable" for s in choice.samples)
     kinds = ", ".join(f"{n:,} {kind}" for kind, n in sources.most_common())
     counts = (

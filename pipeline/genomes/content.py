@@ -40,6 +40,6 @@ def check_letters(path: str, cds: CodingSequences, triplets: Triplets) -> None:
         stray = ord(">") if ord(">") in strays else int(min(strays))
         letters, offsets = cds.sequences.pack()
         record = cds.ids.text(int(np.searchsorted(offsets, np.argmax(letters == stray), "right")) - 1)
-        raise InputError(path, f"the sequence of {record!r} holds {chr(stray)!r}. {explain_stray(stray)}")
+        raise InputError(path, f"the sequence of {record!r} holds {explain_stray(stray)}")
     if is_protein(cds.sequences, triplets):
         raise InputError(path, NO_CODONS)

@@ -18,6 +18,7 @@ FILTER_DEFAULTS = {
     "one_per_species": False,
     "keep_twins": False,
 }
+_NOT_KNOWN = ("na", "n/a", "nan", "none", "-")
 
 Metadata = Mapping[str, Mapping[str, str]]
 
@@ -34,7 +35,12 @@ def leave_out(new: Metadata, stored: Metadata, listed: Collection[str], filters:
         if new and filters[name] != FILTER_DEFAULTS[name]:
             _require(column, name, new, stored)
             for genome, row in new.items():
-                if column not in row or falls_short(row[column]) or _is_unreadable(column, row[column]):
+                is_known = row.get(column, "na").lower() not in _NOT_KNOWN
+                if is_known and _is_unreadable(column, row[column]):
+                    raise RefusedError(
+                        f"the {column} of {genome} is {row[column]!r}. Mend that cell, or leave it blank."
+                    )
+                if not is_known or falls_short(row[column]):
                     reasons.setdefault(
                         genome, f"its {column} is {row.get(column, 'not known')}, and {name} is {filters[name]}"
                     )

@@ -84,7 +84,7 @@ class Dna:
     def _take(self, chunk: Chunk) -> None:
         n_strong, n_weak, n_letters = count_bases(chunk.letters)
         if n_letters < len(chunk.letters) and (stray := re.search(rb"[^A-Za-z.*?-]", chunk.letters.data)):
-            raise InputError(chunk.path, f"its DNA holds {stray[0].decode('latin-1')!r}. {explain_stray(stray[0][0])}")
+            raise InputError(chunk.path, f"its DNA holds {explain_stray(stray[0][0])}")
         self.path = self.path or chunk.path
         self.n_bases += len(chunk.letters)
         self._n_strong, self._n_weak = self._n_strong + n_strong, self._n_weak + n_weak
@@ -94,4 +94,5 @@ class Dna:
 
 def explain_stray(byte: int) -> str:
     cause = "A line break is missing before a header" if byte == ord(">") else "Sequences may hold only letters"
-    return f"{cause}: mend it, or download it again."
+    shown = repr(chr(byte)) if byte < 0x80 else "a character outside ASCII, such as a no-break space"
+    return f"{shown}. {cause}: mend it, or download it again."

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -38,7 +39,7 @@ class Sheet:
 
     def resolve(self, cell: str) -> str:
         """The path in a cell, which is relative to the sheet and may have been typed on Windows."""
-        path = os.path.join(os.path.dirname(self.path), os.path.expanduser(cell))
+        path = os.path.join(os.path.dirname(self.path), os.path.expanduser(cell) if cell.startswith("~/") else cell)
         return os.path.abspath(path if os.path.exists(path) else path.replace("\\", "/"))
 
     def refuse_if(self, problems: Sequence[str]) -> None:
@@ -87,6 +88,7 @@ def _is_unsplit(cells: Sequence[str]) -> bool:
 
 def parse_number(cell: str) -> float:
     """A decimal point or comma; NaN for anything else."""
+    cell = unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wide digits
     is_number = re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", cell)
     return float(cell.replace(",", ".")) if is_number else math.nan
 

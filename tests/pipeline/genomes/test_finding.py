@@ -315,3 +315,18 @@ def test_inspect_prints_the_use_of_every_file_and_writes_nothing(tmp_path):
     assert rows[3][4].startswith("will fail: is empty")
     assert run.stderr.splitlines()[-1] == "2 genomes (1 gff3, 1 unreadable), 0 left out, 2 files ignored."
     assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_a_filter_takes_numbers_as_typed_and_refuses_what_is_none(genomes, tmp_path):
+    sheet = tmp_path / "s.tsv"
+    sheet.write_text("id\tcompleteness\ng0\t98,5\ng1\t\uff19\uff18\uff0e\uff15\ng2\t95 %\ng3\tn/a\n")
+    assert list(inspect(genomes, samples=sheet, min_completeness=90).left_out) == ["g3"]
+    sheet.write_text("id\tcompleteness\ng0\tabout 98\n")
+    with pytest.raises(RefusedError, match="the completeness of g0 is 'about 98'"):
+        inspect(genomes, samples=sheet, min_completeness=90)
+
+
+def test_a_path_that_no_file_can_have_is_a_bad_row(tmp_path):
+    (tmp_path / "s.csv").write_text("path\n~a\0b\n" + "x" * 5000 + "\n")
+    with pytest.raises(RefusedError, match=r"(?s)row 2: .*row 3: "):
+        inspect(samples=tmp_path / "s.csv")
