@@ -107,6 +107,12 @@ class Spans:
     def skip(self, n: int | Ints) -> "Spans":
         return Spans(self.data, np.minimum(self.starts + n, self.ends), self.ends)
 
+    def head(self, n: int) -> "Spans":
+        return Spans(self.data, self.starts, np.minimum(self.starts + n, self.ends))
+
+    def tail(self, n: int) -> "Spans":
+        return Spans(self.data, np.maximum(self.ends - n, self.starts), self.ends)
+
     def strip(self, characters: str = string.whitespace) -> "Spans":
         starts, ends = self.starts.copy(), self.ends.copy()
         scans.strip(self.data, starts, ends, _among(characters))

@@ -44,7 +44,7 @@ def inspect(**arguments: Any) -> None:
         utf8 = codecs.getwriter("utf-8")(sys.stdout.buffer)  # as the other tables are, whatever the locale
         csv.writer(utf8, delimiter="\t", lineterminator="\n").writerows([_COLUMNS, *_rows(choice)])
         utf8.flush()
-    sources = Counter(s.files.source.value if s.files and s.files.source else "unreadable" for s in choice.samples)
+    sources = Counter(sample.files.source.value for sample in choice.samples if sample.files)
     kinds = ", ".join(f"{n:,} {kind}" for kind, n in sources.most_common())
     counts = (
         f"{counted(len(choice.samples), 'genome')} ({kinds}), "
@@ -56,7 +56,7 @@ def inspect(**arguments: Any) -> None:
 def _rows(choice: "Choice") -> Iterator[tuple[str, ...]]:
     for sample in choice.samples:
         if files := sample.files:
-            source = files.source.value if files.source else ""
+            source = files.source.value
             note = f"will fail: {files.problem}" if files.problem else _NOTES.get(source, "")
             note = note or "needs DNA inside it" * files.lacks_dna
             for role, path in sorted(files.by_role.items(), key=lambda item: item[0] != "genes"):

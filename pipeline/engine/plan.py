@@ -51,6 +51,10 @@ def make_plan(job: Job, state: State) -> Plan:
             opening.put.sources[genome] = dict(subjects[genome].sources)  # the same files, elsewhere
         if genome in state.failures:
             opening.dropping("failures").append(genome)  # it is back to the file that its results came from
+    paths = {source["path"] for subject in job.subjects for source in subject.sources.values()}
+    for genome in state.failures.keys() - subjects.keys():
+        if state.failures[genome]["path"] in paths:
+            opening.dropping("failures").append(genome)  # its file now belongs to a genome with another id
     return Plan(stages, settings, assignments, opening, with_results, rules if is_switch else Commit())
 
 

@@ -1,22 +1,23 @@
 """From what a user points at to the genomes that would be read, with all that is known of them. Nothing is computed."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from regnum.pipeline.engine.job import source_at
-from regnum.pipeline.genomes.filters import FILTER_DEFAULTS, leave_out
+from regnum.pipeline.genomes.filters import FILTER_DEFAULTS, leave_out, stored_twins
 from regnum.pipeline.genomes.finding import find_genomes, nothing_found
 from regnum.pipeline.genomes.matching import match_labels
-from regnum.pipeline.genomes.names import UNIPROT
-from regnum.pipeline.genomes.roles import Known
+from regnum.pipeline.genomes.names import UNIPROT, parse_name
+from regnum.pipeline.genomes.roles import Files, Known
 from regnum.pipeline.genomes.samples import FASTA_TYPES, Sample, open_sheet, read_samples
 from regnum.pipeline.genomes.taxonomy import add_lineages, read_catalogue
 from regnum.pipeline.genomes.walking import Walk
 from regnum.storage.errors import InputError, RefusedError
-from regnum.storage.formats.sheet import Sheet
-from regnum.storage.formats.sniff import Format
+from regnum.storage.formats.sheet import NoHeaderError, Sheet
+from regnum.storage.formats.sniff import Format, sniff
 from regnum.storage.results.log import State
 from regnum.storage.wording import listing
 
@@ -47,16 +48,17 @@ def choose_genomes(
         sources=stored.sources, metadata={genome: stored.metadata.get(genome, {}) for genome in stored.sources}
     )
     walk = Walk().add(inputs)
-    sheets = _lists_among(walk, samples)
+    sheets = _lists_among(walk, samples, is_only_input=len(inputs) == 1)
     if samples:
         sheets.append(open_sheet(samples, must_have_paths=not inputs and not stored.sources))
+    sheets = _follow_plain_lists(sheets, walk)
     rows = [sample for sheet in sheets for sample in read_samples(sheet, tables, known)]
     listed = [sample for sample in rows if sample.files]
 
     found = find_genomes(walk, known)
-    if inputs and not found.genomes and not listed:
-        raise nothing_found(inputs, found.ignored)
-    choice = Choice(ignored=found.ignored)
+    if walk.files + list(inputs) and not found.genomes and not listed:
+        raise nothing_found(inputs or [samples or ""], found.ignored)
+    choice = Choice(ignored=found.ignored, notes=[] if listed else _keep_stored_ids(found.genomes, stored))
     by_id = _merge(listed, [Sample(genome, files) for genome, files in found.genomes.items()])
     for sample in listed:
         choice.ignored |= sample.files.ignored if sample.files else {}
@@ -73,6 +75,10 @@ def choose_genomes(
         {sample.id for sample in listed},
         FILTER_DEFAULTS | dict(filters),
     )
+    if twins := stored_twins(by_id.keys() - stored.sources.keys(), stored.sources.keys()):
+        choice.notes.append(
+            f"Stored, and twins of new GCF assemblies; regnum remove takes them out:{listing(twins, 3)}"
+        )
     choice.samples = [sample for genome, sample in sorted(by_id.items()) if genome not in choice.left_out]
     return choice
 
@@ -92,17 +98,48 @@ def _known_formats(fasta_type: str | None, stored: State) -> Known:
     return known
 
 
-def _lists_among(walk: Walk, samples: str | None) -> list[Sheet]:
-    """A table of paths that is named as an input is a sample sheet."""
+def _lists_among(walk: Walk, samples: str | None, *, is_only_input: bool) -> list[Sheet]:
+    """A table of paths that is named as an input is a sample sheet, unless a pattern took it in with genome files."""
+    tables = sorted(path for path in walk.named if path.lower().endswith(_LIST_SUFFIXES) and path in walk.files)
+    if any(not parse_name(path).ignored for path in walk.named):
+        return []
     sheets = []
-    for path in sorted(path for path in walk.named if path.lower().endswith(_LIST_SUFFIXES) and path in walk.files):
+    for path in (path for path in tables if not samples or path != os.path.abspath(samples)):
         try:
-            if not samples or path != os.path.abspath(samples):
-                sheets.append(open_sheet(path, must_have_paths=True))
+            sheets.append(open_sheet(path, must_have_paths=True))
             walk.files.remove(path)
-        except InputError:
-            continue  # some other text, which a pattern took in with the genomes
+        except NoHeaderError:
+            if is_only_input and not _holds_sequences(path):
+                raise
     return sheets
+
+
+def _holds_sequences(path: str) -> bool:
+    try:
+        return bool(sniff(path))
+    except InputError:
+        return False
+
+
+def _follow_plain_lists(sheets: list[Sheet], walk: Walk) -> list[Sheet]:
+    """A list of nothing but paths stands for those inputs, so that a genome may have several. Returns the others."""
+    for sheet in (each for each in sheets if list(each.columns) == ["path"]):
+        paths = {row.number: sheet.resolve(row.get("path")) for row in sheet.rows}
+        sheet.refuse_if([f"row {n}: {path} does not exist" for n, path in paths.items() if not os.path.exists(path)])
+        walk.add(list(paths.values()))
+    return [sheet for sheet in sheets if list(sheet.columns) != ["path"] or not sheet.rows]
+
+
+def _keep_stored_ids(found: dict[str, Files], stored: State) -> list[str]:
+    """A file that is stored under one id must not be added again under another, as when its sheet is left out."""
+    owners = {each["path"]: genome for genome, files in stored.sources.items() for each in files.values()}
+    renamed = []
+    for genome in sorted(found.keys() - stored.sources.keys()):
+        before = {owners[path] for path in found[genome].by_role.values() if path in owners}
+        if len(before) == 1 and min(before) not in found:
+            found[min(before)] = found.pop(genome)
+            renamed.append(f"{genome} as {min(before)}")
+    return [f"Already stored under other ids, which they keep:{listing(renamed, 3)}"] if renamed else []
 
 
 def _merge(listed: list[Sample], found: list[Sample]) -> dict[str, Sample]:
@@ -139,8 +176,12 @@ def _add_what_is_known(
 ) -> list[str]:
     """The sheet goes before a catalogue, and what is stored before either a catalogue or a name."""
     facts: dict[str, dict[str, str]] = {genome: {"taxid": m[1]} for genome in by_id if (m := UNIPROT.fullmatch(genome))}
+    in_package: dict[str, list[str]] = defaultdict(list)  # so that a package per genome costs no more than one for all
+    for genome, sample in by_id.items() if catalogues else ():
+        in_package[min(sample.paths.values(), default="").rsplit("/", 2)[0]].append(genome)
     for path in catalogues:
-        for genome, row in read_catalogue(path, by_id.keys()).items():
+        own = in_package.get(os.path.dirname(path)) if path.endswith(".jsonl") else None
+        for genome, row in read_catalogue(path, own or by_id.keys()).items():
             facts[genome] = row | facts.get(genome, {})
     for genome, row in facts.items():
         by_id[genome].metadata = row | stored.metadata.get(genome, {}) | by_id[genome].metadata

@@ -83,6 +83,11 @@ def _twins(new: Metadata, stored: Metadata, listed: Collection[str]) -> dict[str
     return reasons
 
 
+def stored_twins(new: Collection[str], stored: Collection[str]) -> list[str]:
+    refseq = {genome[4:13] for genome in new if genome.startswith("GCF") and ACCESSION.fullmatch(genome)}
+    return sorted(genome for genome in stored if genome.startswith("GCA") and genome[4:13] in refseq)
+
+
 def _species(row: Mapping[str, str]) -> str:
     """An unnamed species ("Bacillus sp. X") is no evidence of kinship."""
     words = row.get("organism", "").removeprefix("Candidatus ").split()[:2]

@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from regnum.pipeline.genomes.names import SUFFIXES, UNKNOWN_SUFFIX, Name, is_default_prefix, parse_name
-from regnum.pipeline.genomes.roles import Files, Known, assign_roles, survey_gff
+from regnum.pipeline.genomes.ids import group_by_genome, same_id
+from regnum.pipeline.genomes.names import SUFFIXES, UNKNOWN_SUFFIX, Name, parse_name
+from regnum.pipeline.genomes.roles import Files, Known, assign_roles
 from regnum.pipeline.genomes.walking import Walk
 from regnum.storage.errors import InputError, RefusedError
-from regnum.storage.formats.sniff import Format, sniff
-from regnum.storage.wording import listing
+from regnum.storage.formats.archive import is_zip_name
+from regnum.storage.formats.compressed import read_content
+from regnum.storage.formats.sniff import Format, sniff, survey_gff
 
 _CATALOGUE = re.compile(r"assembly_data_report\.jsonl|assembly_summary.*\.txt(\.gz)?")
 _SEQUENCE_REPORT = "sequence_report.jsonl"
@@ -31,7 +33,9 @@ def find_genomes(walk: Walk, known: Known) -> Found:
     found, candidates, reports = Found(ignored=dict(walk.ignored)), {}, {}
     for path in walk.files:
         name = parse_name(path)
-        if name.ignored == UNKNOWN_SUFFIX and path in walk.named and not path.endswith(".part"):
+        if is_zip_name(path):  # one that cannot be opened: it fails as a genome, and the others go on
+            name = Name(name.genome_id[: -len(".zip")])
+        elif name.ignored == UNKNOWN_SUFFIX and path in walk.named and not path.endswith(".part"):
             with suppress(InputError):  # a file that was asked for by name is judged by its content
                 name = Name(os.path.splitext(name.genome_id)[0], sniff(path))
         if not name.ignored:
@@ -45,13 +49,14 @@ def find_genomes(walk: Walk, known: Known) -> Found:
             if path.endswith(_FETCH_LIST):
                 _refuse_if_dehydrated(path, walk.files)
 
-    found.genomes = {genome: assign_roles(names, known) for genome, names in sorted(_by_genome(candidates).items())}
+    names = group_by_genome(candidates)
+    found.genomes = {genome: assign_roles(own, known) for genome, own in names.items()}
     if clashes := [f"{genome}: {' and '.join(files.clash)}" for genome, files in found.genomes.items() if files.clash]:
-        raise RefusedError(
-            f"different files would give the same genome id:{listing(clashes)}\n"
-            "Leave one out, or give each its own id in a sample sheet (--samples)."
-        )
-    _pair_lone_files(found.genomes)
+        raise same_id(clashes)
+    for annotated, assembly in _lone_pairs(found.genomes):
+        del found.genomes[assembly]
+        as_dna = {path: name._replace(format=name.format or Format.DNA) for path, name in names[assembly].items()}
+        found.genomes[annotated] = assign_roles(names[annotated] | as_dna, known)
     for genome, files in list(found.genomes.items()):
         if files.lacks_dna and files.by_role["genes"] in walk.named:
             short_id = add_dna_from_beside(files)
@@ -90,7 +95,7 @@ def add_dna_from_beside(files: Files) -> str:
     return ""
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4096)
 def _fasta_files_in(folder: str, as_of: int) -> dict[str, dict[str, Name]]:
     by_genome: dict[str, dict[str, Name]] = defaultdict(dict)
     for path in (os.path.join(folder, each) for each in sorted(os.listdir(folder))):
@@ -99,60 +104,26 @@ def _fasta_files_in(folder: str, as_of: int) -> dict[str, dict[str, Name]]:
     return by_genome
 
 
-def _by_genome(candidates: Mapping[str, Name]) -> dict[str, dict[str, Name]]:
-    ids = _shortened(candidates)
-    ids_in: dict[str, set[str]] = defaultdict(set)
-    for path, genome in ids.items():
-        ids_in[path.rpartition("/")[0]].add(genome)
-    folder_names = {folder: _folder_name(folder) for folder in ids_in}
-    holds_one = {f for f, found in ids_in.items() if all(is_default_prefix(g) or g == folder_names[f] for g in found)}
-
-    genomes: dict[str, dict[str, Name]] = defaultdict(dict)
-    for path, genome in ids.items():
-        folder = path.rpartition("/")[0]
-        genomes[folder_names[folder] if folder in holds_one or not genome else genome][path] = candidates[path]
-    return genomes
-
-
-def _folder_name(folder: str) -> str:
-    return re.sub(r"\.zip$", "", os.fsencode(os.path.basename(folder)).decode(errors="replace"), flags=re.IGNORECASE)
-
-
-def _shortened(candidates: Mapping[str, Name]) -> dict[str, str]:
-    """Ensembl's release number, and NCBI's endings on a renamed file, go only if other files bear the shorter id."""
-    certain = {name.genome_id for name in candidates.values() if not name.short_id}
-    endings: dict[str, set[str]] = defaultdict(set)
-    for name in candidates.values():
-        if name.short_id and name.genome_id[len(name.short_id)] == "_":
-            endings[name.short_id].add(name.genome_id)
-    borne_out = certain | {short for short, full in endings.items() if len(full) > 1}
-    return {
-        path: name.short_id
-        if name.short_id and name.short_id in borne_out and name.genome_id not in certain
-        else name.genome_id
-        for path, name in candidates.items()
-    }
-
-
-def _pair_lone_files(genomes: dict[str, Files]) -> None:
+def _lone_pairs(genomes: Mapping[str, Files]) -> list[tuple[str, str]]:
     """A folder with just one GFF or GTF that lacks DNA, and just one assembly, pairs them under the GFF's id."""
-    lone: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    annotated: dict[str, list[str]] = defaultdict(list)
+    assemblies: dict[str, list[str]] = defaultdict(list)
     for genome, files in genomes.items():
-        if files.lacks_dna or files.source is Format.DNA:
-            lone[os.path.dirname(files.by_role["genes" if files.lacks_dna else "dna"]), files.lacks_dna].append(genome)
-    for (folder, lacks_dna), annotated in lone.items():
-        if lacks_dna and len(annotated) == 1 == len(assemblies := lone.get((folder, False), [])):
-            files = genomes[annotated[0]]
-            if not survey_gff(files.by_role["genes"])[0]:
-                assembly = genomes.pop(assemblies[0])
-                files.ignored |= assembly.ignored | dict.fromkeys(assembly.by_role.values(), "its genome has another")
-                files.by_role = assembly.by_role | files.by_role
-                files.ignored = {path: why for path, why in files.ignored.items() if path not in files.by_role.values()}
+        if files.wanting_dna:
+            annotated[os.path.dirname(files.wanting_dna)].append(genome)
+        elif files.source is Format.DNA:
+            assemblies[os.path.dirname(files.by_role["dna"])].append(genome)
+    pairs = []
+    for folder, (genome, *others) in annotated.items():
+        if not others and len(assemblies[folder]) == 1:
+            survey = survey_gff(genomes[genome].wanting_dna, genomes[assemblies[folder][0]].by_role["dna"])
+            # A genome that can do without is not put at risk for an assembly that may be another's.
+            if not survey.has_dna and (genomes[genome].lacks_dna or survey.names_fasta):
+                pairs.append((genome, assemblies[folder][0]))
+    return pairs
 
 
 def _refuse_if_dehydrated(fetch_list: str, files: Iterable[str]) -> None:
-    from regnum.storage.formats.compressed import read_content
-
     package, present = os.path.dirname(fetch_list), set(files)
     wanted = [
         line.split()[-1]

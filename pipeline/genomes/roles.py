@@ -1,32 +1,34 @@
 """Of one genome's files, which are read, and as what."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from regnum.pipeline.genomes.names import Name
 from regnum.storage.errors import InputError
-from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES, Stream, open_content
-from regnum.storage.formats.sniff import Format, sniff
+from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
+from regnum.storage.formats.sniff import Format, gff_has_cds, sniff, survey_gff
 
 _ANNOTATION = (Format.GFF, Format.GENBANK, Format.EMBL, Format.GTF)
 _NEEDS_DNA = (Format.GFF, Format.GTF)
+_GENE_SOURCES = (*_ANNOTATION, Format.CDS, Format.UNREADABLE)  # best first
+_OTHER_ROLES = {Format.DNA: "dna", Format.PROTEINS: "proteins"}
 
-# What the user, or an earlier run, has said that a FASTA file holds.
-Known = Callable[[str], Format | None]
+Known = Callable[[str], Format | None]  # what the user, or an earlier run, has said that a FASTA file holds
+_ByFormat = Mapping[Format, list[str]]
 
 
 @dataclass
 class Files:
     """`by_role` has any of genes, dna (with dna.2 and on, if it is in pieces), proteins and organelles."""
 
-    source: Format | None  # where the genes come from; None if the file is of no known format
+    source: Format  # where the genes come from
     by_role: dict[str, str]
     ignored: dict[str, str] = field(default_factory=dict)
     clash: list[str] = field(default_factory=list)  # files that cannot be the same genome
     problem: str = ""  # why the genome will fail, as far as is known without reading it
+    wanting_dna: str = ""  # a GFF or GTF that has no FASTA, whether or not it is the source
 
     @property
     def lacks_dna(self) -> bool:
@@ -34,83 +36,67 @@ class Files:
 
 
 def assign_roles(names: Mapping[str, Name], known: Known) -> Files:
-    """Genes come from the first of: GFF3, GenBank, EMBL, GTF, CDS FASTA, the assembly, proteins."""
-    by_format: dict[Format | None, list[str]] = defaultdict(list)
-    problems = {}
-    found: Format | None
-    is_annotated = any(name.format in _ANNOTATION for name in names.values())
-    for path, name in names.items():
-        try:
-            found = _format_of(path, name, len(names) == 1, None if is_annotated else known)
-        except InputError as error:
-            # A broken file keeps its place, so that the genome fails with its reason and no other file stands in.
-            found, problems[path] = name.format or (Format.DNA if is_annotated else None), error.problem
-        by_format[found].append(path)
-
+    by_format, problems = _classify(names, known)
+    _find_dna_that_looks_like_genes(by_format, names)
     source = _choose_source(by_format, names)
+
     files = Files(source, {})
-    roles: dict[Format | None, str] = {Format.DNA: "dna", Format.PROTEINS: "proteins"}
     for found, paths in by_format.items():
-        if len({os.path.dirname(path) for path in paths}) > 1 and found is not None:
+        if len({os.path.dirname(path) for path in paths}) > 1:
             files.clash = paths
-        if found is source or found in roles:
-            role = roles.get(found, "genes")
+        if role := _OTHER_ROLES.get(found, "genes" if found is source else ""):
             best, *others = _best(paths, names)
-            if others and not names[best].is_piece and (found is source or found is Format.DNA):
-                files.clash = files.clash or [best, *others]
             files.by_role[role] = best
-            files.by_role |= {f"{role}.{n}": path for n, path in enumerate(others, start=2) if names[path].is_piece}
+            if names[best].is_piece:
+                files.by_role |= {f"{role}.{number}": path for number, path in enumerate(others, start=2)}
+            elif others and found in (source, Format.DNA):
+                files.clash = files.clash or [best, *others]
     used = set(files.by_role.values())
     files.ignored = {path: "another file of its genome is read instead" for path in names if path not in used}
-    files.problem = problems.get(files.by_role.get("genes", ""), "") or problems.get(files.by_role.get("dna", ""), "")
+    files.problem = next((problems[path] for path in files.by_role.values() if path in problems), "")
+    if Format.DNA not in by_format:
+        files.wanting_dna = next((by_format[each][0] for each in _NEEDS_DNA if each in by_format), "")
     return files
 
 
-def survey_gff(path: str, sequence: bytes = b"") -> tuple[bool, bool]:
-    """Whether a GFF file holds DNA, and whether it names this sequence. A broken one claims both, and so gets read."""
-    names_it = False
-    try:
-        sniff(path)
-        for block in Stream(path).blocks():
-            text = b"\n" + block.tobytes()
-            names_it |= bool(sequence) and b"\n" + sequence + b"\t" in text
-            if b"\n>" in text:
-                return True, names_it
-    except InputError:
-        return True, True
-    return False, names_it
+def _classify(names: Mapping[str, Name], known: Known) -> tuple[dict[Format, list[str]], dict[str, str]]:
+    """A broken file keeps its place, so that the genome fails with its reason and no other file stands in."""
+    by_format: dict[Format, list[str]] = defaultdict(list)
+    problems = {}
+    is_annotated = any(name.format in _ANNOTATION for name in names.values())
+    for path, name in names.items():
+        try:
+            if name.format and (name.is_imposed or len(names) > 1):
+                found = name.format
+            else:
+                found = (None if is_annotated else known(path)) or sniff(path, named_cds=name.format is Format.CDS)
+        except InputError as error:
+            found, problems[path] = name.format or (Format.DNA if is_annotated else Format.UNREADABLE), error.problem
+        by_format[found].append(path)
+    return dict(by_format), problems
 
 
-def _format_of(path: str, name: Name, is_alone: bool, known: Known | None) -> Format:
-    if name.format and (name.is_imposed or not is_alone):
-        return name.format
-    said = known(path) if known and name.format not in _ANNOTATION else None
-    return said or sniff(path, named_cds=name.format is Format.CDS)
+def _find_dna_that_looks_like_genes(by_format: dict[Format, list[str]], names: Mapping[str, Name]) -> None:
+    """A FASTA whose sequences the genome's GFF names is its DNA, even if they are short and in frame."""
+    gff = next((by_format[each][0] for each in _NEEDS_DNA if each in by_format), None)
+    fasta = by_format.get(Format.CDS, [])
+    is_unsure = Format.DNA not in by_format and len(fasta) == 1 and names[fasta[0]].format is None
+    if gff and is_unsure and survey_gff(gff, fasta[0]).names_fasta:
+        by_format[Format.DNA] = by_format.pop(Format.CDS)
 
 
-def _choose_source(by_format: dict[Format | None, list[str]], names: Mapping[str, Name]) -> Format | None:
-    *better, last = [
-        each for each in (*_ANNOTATION, Format.CDS, None, Format.DNA, Format.PROTEINS) if each in by_format
-    ]
-    for each in better:
-        if each not in _NEEDS_DNA or Format.DNA in by_format or (last is Format.PROTEINS and each is better[-1]):
-            return each
-        unsure = next((path for path in by_format.get(Format.CDS, ()) if names[path].format is None), None)
-        has_dna, names_it = survey_gff(by_format[each][0], _first_name(unsure) if unsure else b"")
-        if names_it and unsure and not has_dna:  # short contigs that happen to look like genes
-            by_format[Format.CDS].remove(unsure)
-            by_format[Format.DNA] = [unsure]
-            if not by_format[Format.CDS]:
-                del by_format[Format.CDS]
-        if has_dna or names_it:
-            return each
-    return last
+def _choose_source(by_format: _ByFormat, names: Mapping[str, Name]) -> Format:
+    """A GFF or GTF gives way to a lesser source of genes if it has no DNA, or no CDS."""
 
+    def is_usable(found: Format) -> bool:
+        path = by_format[found][0]
+        if found not in _NEEDS_DNA:
+            return True
+        return (Format.DNA in by_format or survey_gff(path).has_dna) and (names[path].is_imposed or gff_has_cds(path))
 
-def _first_name(path: str) -> bytes:
-    with open_content(path) as content:
-        header = re.search(rb">\s*(\S+)", content.read(4096))
-    return header[1] if header else b""
+    if not (sources := [each for each in _GENE_SOURCES if each in by_format]):
+        return Format.DNA if Format.DNA in by_format else Format.PROTEINS
+    return next(filter(is_usable, sources[:-1]), sources[-1])
 
 
 def _best(paths: list[str], names: Mapping[str, Name]) -> list[str]:

@@ -1,13 +1,14 @@
 """The sample sheet: a row per genome, with its files and whatever else is known of it."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from regnum.kernels.codon.genetic_code import CODE_NUMBERS
 from regnum.pipeline.engine.job import Subject, source_at
 from regnum.pipeline.genomes.finding import add_dna_from_beside, find_genomes
-from regnum.pipeline.genomes.names import Name, is_default_prefix, parse_name
+from regnum.pipeline.genomes.names import UNKNOWN_SUFFIX, Name, is_default_prefix, parse_name
 from regnum.pipeline.genomes.roles import Files, Known, assign_roles
 from regnum.pipeline.genomes.walking import Walk
 from regnum.storage.errors import InputError, RefusedError
@@ -17,15 +18,16 @@ from regnum.storage.formats.sheet import Row, Sheet, parse_number, read_sheet
 from regnum.storage.formats.sniff import Format
 
 FASTA_TYPES = {"cds": Format.CDS, "assembly": Format.DNA, "proteins": Format.PROTEINS}
-_ALIASES = {
+_ALIASES: dict[str, tuple[str, ...]] = {
     "genome_id": ("genome_id", "genome", "id", "sample", "sample_id", "name", "accession"),
     "path": ("path", "file", "fasta", "filename", "file_name", "file_path", "assembly"),
-    "annotation": ("annotation", "gff"),
+    "annotation": ("annotation", "gff", "gff3", "gtf"),
     "genetic_code": ("genetic_code", "translation_table", "transl_table"),
     "taxid": ("taxid", "tax_id", "taxon_id", "ncbi_taxid"),
     "taxonomy": ("taxonomy", "lineage", "gtdb_taxonomy", "classification"),
     "domain": ("domain", "superkingdom"),
 }
+_CHECKSUM_LINE = re.compile(r"[0-9a-f]{32,}\s")
 _NOT_STATED = ("na", "n/a", "nan", "-", "auto")
 
 
@@ -51,16 +53,36 @@ class Sample:
 
 
 def open_sheet(path: str, *, must_have_paths: bool) -> Sheet:
-    """A table with a header, or a bare list of paths, alone or with ids in either order and then a genetic code."""
+    """A table with a header, or a bare list of paths, alone or with ids in either order."""
+    path = os.path.abspath(path)
+
+    def is_file(cell: str) -> bool:
+        has_suffix = parse_name(cell).ignored != UNKNOWN_SUFFIX and not _CHECKSUM_LINE.match(cell)
+        return has_suffix or (bool(cell) and os.path.exists(Sheet(path, [], []).resolve(cell)))
 
     def name_bare_columns(cells: Sequence[str]) -> list[str] | None:
-        is_path = [bool(cell) and os.path.exists(Sheet(path, [], []).resolve(cell)) for cell in cells[:2]]
-        if is_path[-1] and not (is_path[0] and "." in cells[0]):
-            return ["genome_id", "path"][-len(is_path) :]
-        return ["path", "genome_id", "genetic_code"] if is_path[0] else None
+        first, second, third = [*cells, "", ""][:3]
+        if _CHECKSUM_LINE.match(f"{first} "):
+            return None
+        if is_file(second) and not (is_file(first) and "." in first):
+            # PPanGGOLiN goes on with the names of circular contigs, so a number there may or may not be a code.
+            return None if parse_number(third) in CODE_NUMBERS else ["genome_id", "path", "annotation" * is_file(third)]
+        if is_file(first):
+            return ["path", "annotation" if is_file(second) else "genome_id", "genetic_code"][: len(cells)]
+        return None
+
+    def holds_files(sheet: Sheet, column: str) -> bool:
+        return any(is_file(row.get(column)) for row in sheet.rows[:20])
 
     headings = ("path", "annotation") if must_have_paths else ("path", "annotation", "genome_id")
-    return read_sheet(os.path.abspath(path), _ALIASES, headings, name_bare_columns)
+    sheet = read_sheet(path, _ALIASES, headings, name_bare_columns)
+    # "genome" and "assembly" head a column of names in some sheets, and one of files in others.
+    aliases = dict(_ALIASES)
+    if "path" in sheet.columns and not must_have_paths and not holds_files(sheet, "path"):
+        aliases["path"] = tuple(name for name in aliases["path"] if name != "assembly")
+    elif "path" not in sheet.columns and "annotation" in sheet.columns and holds_files(sheet, "genome_id"):
+        aliases = {"path": (*aliases.pop("path"), "genome"), **aliases}
+    return sheet if aliases == _ALIASES else read_sheet(path, aliases, headings, name_bare_columns)
 
 
 def read_samples(sheet: Sheet, tables: Collection[str], known: Known) -> list[Sample]:

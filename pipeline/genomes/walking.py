@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from regnum.storage.errors import InputError, RefusedError
+from regnum.storage.errors import RefusedError
 from regnum.storage.formats import archive
 
 
@@ -67,10 +67,9 @@ class Walk:
     def _add_archive(self, path: str) -> None:
         try:
             members = archive.members(path)
-        except (OSError, zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-            raise InputError(
-                path, f"cannot be read as a zip archive ({error}). Download it again, or move it away."
-            ) from None
+        except (OSError, zipfile.BadZipFile, NotImplementedError, ValueError):
+            self.files.append(path)
+            return
         for member in dict.fromkeys(members):
             steps = member.replace("\\", "/").split("/")
             if ".." in steps or not steps[0]:

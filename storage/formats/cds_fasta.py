@@ -26,7 +26,8 @@ def parse_cds_fasta(content: Bytes, path: str) -> CodingSequences:
     ids, description = headers.split_word()
     first_word, words = description.split_word()
     tagged = Spans(description.data, description.find("["), description.ends)
-    is_ensembl, is_prodigal = first_word.equals("cds"), first_word.equals("#")
+    # Older Ensembl releases write "cds:known".
+    is_ensembl, is_prodigal = first_word.before(":").equals("cds"), first_word.equals("#")
     is_ncbi = tagged.contains("=") & ~is_ensembl
 
     styles = (
@@ -137,6 +138,4 @@ def _has_bakta_ids(ids: Spans) -> bool:
 
 
 def _lacks_both_ends(sequences: Spans) -> Mask:
-    first = Spans(sequences.data, sequences.starts, np.minimum(sequences.starts + 3, sequences.ends))
-    last = sequences.skip(np.maximum(sequences.lengths - 3, 0))
-    return ~first.equals(*_BACTERIAL_STARTS) & ~last.equals("TAA", "TAG", "TGA")
+    return ~sequences.head(3).equals(*_BACTERIAL_STARTS) & ~sequences.tail(3).equals("TAA", "TAG", "TGA")

@@ -19,6 +19,7 @@ from regnum.storage.formats.compressed import BLOCK_BYTES, Stream
 from regnum.storage.formats.dna import Chunk, Dna
 from regnum.storage.formats.feature_table import Features, parse_features, place_parts
 
+_PLACEHOLDERS = ("", ".", "xxx", "unknown", "<unknown")  # what programs write where there is no accession
 _CUT_SHORT = "Download or copy it again."
 
 
@@ -98,7 +99,7 @@ class _Walk:
                 name = self.records[-1].names[0]
                 raise InputError(self.stream.path, f"record {name!r} does not end with //. {_CUT_SHORT}")
             name = words[0] if words else ""
-            version = [f"{name}.{words[2]}"] if words[1:2] == ["SV"] and words[2:] else []
+            version = [f"{name}.{words[2]}"] if words[1:2] == ["SV"] and words[2:] and words[2].isdecimal() else []
             self.records.append(_Record([*version, name], "circular" in line.lower()))
             self._section = _Section.HEAD
         elif keyword.startswith("//"):
@@ -113,7 +114,7 @@ class _Walk:
             self._section = _Section.SEQUENCE
         else:
             self._section = _Section.FEATURES if keyword in ("FEATURES", "FT") else _Section.HEAD
-            if words and keyword in ("VERSION", "ACCESSION", "AC"):
+            if words and words[0].lower() not in _PLACEHOLDERS and keyword in ("VERSION", "ACCESSION", "AC"):
                 self.records[-1].names.insert(0 if keyword == "VERSION" else len(self.records[-1].names), words[0])
 
     def _parse_tables(self) -> None:
@@ -130,7 +131,7 @@ def read_flat_file(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annot
     """`other_dna` is used only if the file has none of its own."""
     walk = _Walk(stream, wants_features=True)
     dna = Dna(lambda: _Walk(stream, wants_features=False).chunks(), walk.chunks())
-    dna.names = Spans.of(record.names[0] for record in walk.records)
+    dna.names = _record_names(walk.records, dna.lengths)
     dna.check_names_differ()
     features = Features.concatenate(walk.features)
     is_cds = features.key.equals("CDS")
@@ -166,6 +167,19 @@ def read_flat_file(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annot
     trna = features[features.key.equals("tRNA") & ~features.is_pseudo]
     trna_genes = list(map(annotation.trna_gene, trna.product.to_list(), trna.anticodon.to_list()))
     return Annotation(annotation.with_place_as_id(coding, low, high), dna, parts, trna_genes)
+
+
+def _record_names(records: list[_Record], lengths: Ints) -> Spans:
+    """Records that share a placeholder for a name are numbered. Those of one name and length are the same record."""
+    first_of: dict[str, dict[int, int]] = defaultdict(dict)
+    names = []
+    for number, (record, length) in enumerate(zip(records, lengths.tolist(), strict=True), start=1):
+        alike = first_of[name := record.names[0]]
+        first = alike.setdefault(length, number) if name.lower() not in _PLACEHOLDERS else number
+        names.append(
+            name if name.lower() not in _PLACEHOLDERS and first == next(iter(alike.values())) else f"{name}#{first}"
+        )
+    return Spans.of(names)
 
 
 def _sequences_of_records(records: list[_Record], dna: Dna, with_cds: Ints, path: str) -> Ints:

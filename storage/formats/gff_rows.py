@@ -25,7 +25,7 @@ _GTF_ATTRIBUTE = re.compile(r"\s*\w+\s+[^=\s]")
 
 @dataclass(frozen=True)
 class Rows(Columns):
-    """In a GTF file, `id` is the transcript and `parent` the gene."""
+    """In a GTF file, `id` is the transcript, and there is no `parent`."""
 
     sequence: Spans
     type: Spans
@@ -35,6 +35,7 @@ class Rows(Columns):
     phase: Ints
     id: Spans
     parent: Spans
+    gene: Spans  # where a row names its gene in an attribute
     name: Spans  # the id without the prefix that a database gave it
     locus_tag: Spans
     protein_id: Spans
@@ -97,11 +98,14 @@ class GffFile:
         is_needed = ~cells[first + 2].strip().equals(*_UNNEEDED, *_ALIGNMENTS)
         lines, numbers, codes, first = lines[is_needed], numbers[is_needed], codes[is_needed], first[is_needed]
 
-        sequence, _, kind, start, end, _, strand, phase = (cells[first + column].strip() for column in range(8))
+        sequence, source, kind, start, end, _, strand, phase = (cells[first + column].strip() for column in range(8))
         is_cds = kind.equals(*CDS_TYPES)
         starts, ends = start.numbers(), end.numbers()
         self._refuse(is_cds & ((starts < 0) | (ends < 0)), lines, numbers, "has a start or end that is no whole number")
         attributes = Spans(lines.data, cells.ends[first + 7], lines.ends).strip()
+        # A spreadsheet puts quotes round a cell that holds a comma or a quote.
+        is_quoted = (attributes.byte_at(0) == ord('"')) & (attributes.byte_at(-1) == ord('"'))
+        attributes = attributes.edit(is_quoted, lambda cell: cell[1:-1].replace('""', '"'))
         is_gtf = is_cds.any() and bool(_GTF_ATTRIBUTE.match(attributes.text(int(np.argmax(is_cds)))[:200]))
         read = _gtf_attributes if is_gtf else _gff_attributes
         stated = read(attributes, is_cds, strand.byte_at(0) == ord("-"))
@@ -113,7 +117,7 @@ class GffFile:
             start=starts - 1,
             end=ends,
             strand=strand.byte_at(0),
-            phase=np.clip(phase.numbers(), 0, 2),
+            phase=np.clip(phase.numbers(), 0, 2) * ~source.equals("FIG"),  # RAST writes the start modulo 3 there
             code=np.where(own_codes > 0, own_codes, codes),
             is_gtf=np.full(len(lines), is_gtf),
             **stated,
@@ -135,11 +139,6 @@ class GffFile:
 
 
 def _gff_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[str, Any]:
-    # A spreadsheet puts quotes round a cell that holds a comma.
-    is_quoted = (attributes.byte_at(0) == ord('"')) & (attributes.byte_at(-1) == ord('"'))
-    attributes = Spans(
-        attributes.data, attributes.starts + is_quoted, attributes.ends - (is_quoted & (attributes.lengths > 1))
-    )
     of_cds, of_others = attributes.only(is_cds), attributes.only(~is_cds)
 
     def value(key: str, among: Spans = attributes) -> Spans:
@@ -156,7 +155,8 @@ def _gff_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
     tags = value("tag")
     return {
         "id": decoded(value("ID")),
-        "parent": value("Parent"),
+        "parent": value("Parent").otherwise(value("transcript_id", of_cds)),
+        "gene": value("gene_id").otherwise(value("geneID", of_others)),
         "name": decoded(value("transcript_id", of_others).otherwise(value("ID"))),
         "locus_tag": decoded(value("locus_tag").otherwise(value("gene_id"))),
         "protein_id": decoded(value("protein_id", of_cds)),
@@ -186,7 +186,8 @@ def _gtf_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
     never = np.zeros(len(attributes), np.bool_)
     return {
         "id": transcript,
-        "parent": value("gene_id"),
+        "parent": transcript.only(never),
+        "gene": value("gene_id"),
         "name": transcript,
         "locus_tag": value("locus_tag").otherwise(value("gene_id")),
         "protein_id": value("protein_id"),

@@ -20,6 +20,10 @@ _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEADER_WITHIN = 50  # rows of title or comment that may stand above the header
 
 
+class NoHeaderError(InputError):
+    """The file is not the table that was expected at all."""
+
+
 @dataclass(frozen=True)
 class Row:
     number: int  # as the user's editor or spreadsheet shows it
@@ -77,9 +81,9 @@ def read_sheet(
     if bare:
         return _under_header(path, bare[0], 0, bare[1])
     if not seen:
-        raise InputError(path, "the table is empty.")
+        raise NoHeaderError(path, "the table is empty.")
     wanted = f"{one_of[0]} (or {', '.join(aliases[one_of[0]][1:])})"
-    raise InputError(path, f"needs a header row with {wanted}; its first row has: {', '.join(seen)[:200]}")
+    raise NoHeaderError(path, f"needs a header row with {wanted}; its first row has: {', '.join(seen)[:200]}")
 
 
 def _is_unsplit(cells: Sequence[str]) -> bool:

@@ -3,9 +3,10 @@
 import codecs
 import re
 from enum import Enum
+from typing import NamedTuple
 
 from regnum.storage.errors import InputError
-from regnum.storage.formats.compressed import open_content
+from regnum.storage.formats.compressed import Stream, open_content
 
 
 class Format(Enum):
@@ -16,21 +17,28 @@ class Format(Enum):
     CDS = "cds_fasta"
     DNA = "assembly"
     PROTEINS = "proteins"
+    UNREADABLE = "unreadable"
+
+
+class GffSurvey(NamedTuple):
+    has_dna: bool
+    names_fasta: bool  # whether it has rows on the first sequence of a given FASTA file
 
 
 _FLAT_FILE = re.compile(rb"^(?:(LOCUS)\s|ID   )", re.MULTILINE)
 _GFF_ROW = re.compile(
     rb"^[^\t#>\n][^\t\n]*(?:\t[^\t\n]*){2}\t *\d+ *\t *\d+ *(?:\t[^\t\n]*){3}(\t *\w+ +[^= ])?", re.MULTILINE
 )
+_CDS_ROW = re.compile(rb"\t *CDS *\t", re.IGNORECASE)
 _FASTA = re.compile(rb"(?:\s*;[^\n]*\n)*\s*>")
-_CDS_HEADER = re.compile(rb"\S*_cds_|\S+ cds |\S+ # \d+ # \d+ # -?1 # ")
+_CDS_HEADER = re.compile(rb"\S*_cds_|\S+ cds[ :]|\S+ # \d+ # \d+ # -?1 # ")
 _IN_FRAME_STOP = re.compile(rb"(?:...)*?T(?:AA|AG|GA)...")
 _LOOKALIKES = (
     (rb"\s*$", "is empty. Download or copy it again"),
     (rb"\xff\xfe|\xfe\xff", "is UTF-16 text. Save it again as plain text (UTF-8)"),
     (rb"\s*<(!doctype|html|\?xml|head)", "is a web page, left by a download that failed. Download it again"),
     (rb"\s*@", "is FASTQ (sequencing reads). Assemble the reads, then give the assembly"),
-    (rb"PK\x03\x04", "is a zip archive. End its name in .zip"),
+    (rb"PK\x03\x04", "is a zip archive that is cut short, or not named .zip. Download it again, or rename it"),
     (rb"DEFINITION  seqnum=", "is Prodigal's GenBank-like output, which has no DNA. Give its GFF or its CDS FASTA"),
     (rb"version https://git-lfs", "is a Git LFS pointer, not the file itself. Run git lfs pull"),
 )
@@ -48,6 +56,37 @@ def sniff(path: str, *, named_cds: bool = False) -> Format:
             if found := _judge(opening, len(opening) < size, named_cds, must_decide=size == _LOOKS[-1]):
                 return found
     raise unrecognised(path, opening, "FASTA, GenBank, EMBL, GFF3 or GTF")
+
+
+def survey_gff(path: str, fasta: str | None = None) -> GffSurvey:
+    """Reads the whole annotation. A broken file claims to have DNA, and so gets read and reported."""
+    row_start, names_fasta = b"", False
+    try:
+        sniff(path)
+        if fasta:
+            with open_content(fasta, only_start=True) as content:
+                header = re.search(rb">\s*(\S+)", content.read(4096))
+            row_start = b"\n%s\t" % header[1] if header else b""
+        for block in Stream(path).blocks():
+            text = b"\n" + block.tobytes()
+            if b"\n>" in text:
+                return GffSurvey(has_dna=True, names_fasta=False)
+            names_fasta |= bool(row_start) and row_start in text
+    except InputError:
+        return GffSurvey(has_dna=True, names_fasta=False)
+    return GffSurvey(has_dna=False, names_fasta=names_fasta)
+
+
+def gff_has_cds(path: str) -> bool:
+    """Usually the first rows tell. A broken file claims to, and so gets read and reported."""
+    try:
+        sniff(path)
+        with open_content(path, only_start=True) as content:
+            if _CDS_ROW.search(content.read(_LOOKS[1])):
+                return True
+        return any(_CDS_ROW.search(block.data) for block in Stream(path).blocks())
+    except InputError:
+        return True
 
 
 def unrecognised(path: str, opening: bytes, expected: str) -> InputError:

@@ -210,6 +210,87 @@ def test_gff_and_gtf_rows(read, rows, expected):
     assert genes(read({"g.gff": gff(*rows)})) == expected
 
 
+@pytest.mark.parametrize(
+    ("dialect", "rows", "expected"),
+    [
+        (
+            "prokka --addmrna",
+            ["c1 gene 1 9 + ID=g", "c1 mRNA 1 9 + ID=m", "c1 CDS 1 9 + ID=c;Parent=g,m"],
+            ["ATGGCTTAA"],
+        ),
+        (
+            "gffread",
+            [
+                "c1 mRNA 1 9 + ID=a;geneID=g",
+                "c1 mRNA 1 9 + ID=b;geneID=g",
+                "c1 CDS 1 6 + Parent=a",
+                "c1 CDS 32 43 + Parent=b",
+            ],
+            ["isoform", "GTGCCGCCATAA"],
+        ),
+        (
+            "no links",
+            [
+                "c1 CDS 1 3 + transcript_id=a;gene_id=g",
+                "c1 CDS 35 43 + transcript_id=a;gene_id=g",
+                "c1 CDS 1 6 + transcript_id=b;gene_id=g",
+            ],
+            ["ATGCCGCCATAA", "isoform"],
+        ),
+        (
+            "operon",
+            [
+                "c1 operon 1 43 + ID=o",
+                "c1 gene 1 9 + ID=a;Parent=o",
+                "c1 gene 32 43 + ID=b;Parent=o",
+                "c1 CDS 1 9 + Parent=a",
+                "c1 CDS 32 43 + Parent=b",
+            ],
+            ["ATGGCTTAA", "GTGCCGCCATAA"],
+        ),
+        (
+            "one id for all",
+            [
+                "c1 gene 1 43 + ID=g",
+                "c1 mRNA 1 43 + ID=g;Parent=g",
+                "c1 CDS 1 3 + ID=c1;Parent=g",
+                "c1 CDS 35 43 + ID=c2;Parent=g",
+            ],
+            ["ATGCCGCCATAA"],
+        ),
+        (
+            "gtf from excel",
+            [
+                'c1 CDS 1 3 + "gene_id ""g""; transcript_id ""t"";"',
+                'c1 CDS 35 40 + "gene_id ""g""; transcript_id ""t"";"',
+            ],
+            ["ATGCCGCCA"],
+        ),
+    ],
+)
+def test_the_dialects_of_other_programs(read, dialect, rows, expected):
+    assert genes(read({"g.gff": gff(*rows)})) == expected
+
+
+@pytest.mark.parametrize(("source", "end", "n_codons"), [("FIG", 40, 3), ("other", 43, 3)])
+def test_a_phase_that_is_only_the_frame_on_the_contig_is_not_applied(read, source, end, n_codons):
+    genome = read({"g.gff": f"c1\t{source}\tCDS\t32\t{end}\t.\t+\t2\tID=a\n>c1\n{DNA}\n"})
+    assert (genome.proteins.sequences.to_list(), genome.codon_totals.sum()) == (["MPP"], n_codons)
+
+
+def test_older_ensembl_headers(read):
+    records = "".join(
+        f">t{n} cds:known chromosome:R:{on}:1:9:1 gene:g{n // 2}\nATGGCTTAA\n" for n, on in enumerate(["1", "1", "MT"])
+    )
+    assert read({"g.fa": records}).skip_reasons == [None, "isoform", "organelle"]
+
+
+@pytest.mark.parametrize("name", ["c1", "XXX", "."])
+def test_records_without_accessions_are_not_taken_for_repeats(read, name):
+    records = [flat("CDS 1..9", name=name, dna=DNA + "A" * n * (name == "c1")) for n in range(3)]
+    assert len(read({"g.gb": "".join(records).replace(f"VERSION     {name}.1", "VERSION     <unknown id>")}).genes) == 3
+
+
 def test_dna_inside_the_annotation_wins(read):
     assert genes(read({"g.gff": gff("c1 CDS 1 9 + ID=a"), "g.fna": ">c1\nATGCCCTAA\n"})) == ["ATGGCTTAA"]
 
@@ -261,7 +342,7 @@ def test_dna_that_the_genes_do_not_need_is_read_only_when_asked_for(read):
         ({"g.gff": gff("c1 CDS 1 9 + ID=a", "c1 CDS 1e1 21 + ID=b")}, "line 2 has a start or end"),
         ({"g.gff": "##gff-version 3\nc1 . CDS 1 9 . + 0 ID=a\n"}, "line 2 does not have nine columns"),
         (
-            {"g.gff": gff("c1 mRNA 1 9 + ID=a;Parent=b", "c1 gene 1 9 + ID=b;Parent=a", "c1 CDS 1 9 + Parent=a")},
+            {"g.gff": gff("c1 mRNA 1 9 + ID=a;Parent=b", "c1 mRNA 1 9 + ID=b;Parent=a", "c1 CDS 1 9 + Parent=a")},
             "in a circle",
         ),
         ({"g.gff": "", "g.ffn": ">a\nATGGCTTAA\n"}, "g.gff: is empty"),

@@ -137,6 +137,59 @@ LAYOUTS = {
             "other": {"genes": "s3/other.fa"},
         },
     ),
+    "a number beside another genome": (
+        {"iso.gbk": FLAT, "iso.2.gff": GFF + DNA, "bin.fa": DNA, "bin.2.gff": GFF + DNA, "m.fa": DNA, "m.7.gff": GFF},
+        {
+            "iso": {"genes": "iso.gbk"},
+            "iso.2": {"genes": "iso.2.gff"},
+            "bin": {"dna": "bin.fa"},
+            "bin.2": {"genes": "bin.2.gff"},
+            "m": {"genes": "m.7.gff", "dna": "m.fa"},
+        },
+    ),
+    "two default prefixes": (
+        {"o/genome.gbk": FLAT, "o/assembly.fa": DNA},
+        {"genome": {"genes": "o/genome.gbk"}, "assembly": {"dna": "o/assembly.fa"}},
+    ),
+    "datasets renamed": (
+        {"v/genomic.gff": GFF, "v/protein.faa": PROTEIN, f"v/{NCBI}genomic.fna": DNA},
+        {"GCF_000026905.1": {"genes": "v/genomic.gff", "dna": f"v/{NCBI}genomic.fna", "proteins": "v/protein.faa"}},
+    ),
+    "funannotate": (
+        {
+            "An.gff3": GFF,
+            "An.scaffolds.fa": DNA,
+            "An.contigs.fsa": DNA,
+            "An.cds-transcripts.fa": CDS,
+            "An.mrna-transcripts.fa": DNA,
+            "An.proteins.fa": PROTEIN,
+        },
+        {"An": {"genes": "An.gff3", "dna": "An.scaffolds.fa", "proteins": "An.proteins.fa"}},
+    ),
+    "spades": (
+        dict.fromkeys(("s/contigs.fasta", "s/before_rr.fasta", "s/K21/final_contigs.fasta"), DNA),
+        {"s": {"dna": "s/contigs.fasta"}},
+    ),
+    "braker": (
+        {"braker.gtf": GTF, "hintsfile.gff": GFF, "genome.fa": DNA},
+        {"braker": {"genes": "braker.gtf", "dna": "genome.fa"}},
+    ),
+    "prodigal": (
+        {"genes.gff": GFF, "genes.ffn": CDS, "ref.fa": DNA},
+        {"genes": {"genes": "genes.gff", "dna": "ref.fa"}},
+    ),
+    "prokka under ncbi's name": (
+        {NCBI + "genomic.gff": GFF, NCBI + "genomic.fna": DNA, NCBI + "genomic.fsa": DNA},
+        {"GCF_000026905.1": {"genes": NCBI + "genomic.gff", "dna": NCBI + "genomic.fna"}},
+    ),
+    "gtdb": (
+        {"GCF_000026905.1_protein.fna": CDS, "GCF_000026905.1_protein.faa": PROTEIN},
+        {"GCF_000026905.1": {"genes": "GCF_000026905.1_protein.fna", "proteins": "GCF_000026905.1_protein.faa"}},
+    ),
+    "a gff without cds gives way": (
+        {"a.gff": GFF.replace("CDS", "rRNA"), "a.fna": DNA, "a.gbk": FLAT},
+        {"a": {"genes": "a.gbk", "dna": "a.fna"}},
+    ),
     "a lone pair": ({"genes.gtf": GTF, "ref.fa": DNA}, {"genes": {"genes": "genes.gtf", "dna": "ref.fa"}}),
     "no pair if the gff has dna": ({"a.gff": GFF + DNA, "b.fa": DNA}, {"a": {"genes": "a.gff"}, "b": {"dna": "b.fa"}}),
     "a gff without dna gives way": (
@@ -211,6 +264,8 @@ SHEETS = {
     "stated type": ("id,path,fasta_type\nx,d/ref.fa,CDS\n", {"genes": "d/ref.fa"}),
     "gtdb-tk": ("d/ref.fa\tx\t4\n", {"dna": "d/ref.fa"}),
     "ppanggolin": ("x\td/ref.fa\tcontig_1\tcontig_2\n", {"dna": "d/ref.fa"}),
+    "id, dna, annotation": ("x\td/ref.fa\td/genes.gff\n", {"genes": "d/genes.gff", "dna": "d/ref.fa"}),
+    "genome is a file": ("sample,genome,gff3\nx,d/ref.fa,d/genes.gff\n", {"genes": "d/genes.gff", "dna": "d/ref.fa"}),
     "paths alone": ("# my list\nx.fa\n", {"genes": "x.fa"}),
 }
 
@@ -309,7 +364,7 @@ def test_inspect_prints_the_use_of_every_file_and_writes_nothing(tmp_path):
     assert [row[:3] for row in rows[1:]] == [
         ["a", "genes", "gff3"],
         ["a", "dna", "assembly"],
-        ["b", "genes", ""],
+        ["b", "genes", "unreadable"],
         *[["", "ignored", ""]] * 2,
     ]
     assert rows[3][4].startswith("will fail: is empty")
@@ -330,3 +385,48 @@ def test_a_path_that_no_file_can_have_is_a_bad_row(tmp_path):
     (tmp_path / "s.csv").write_text("path\n~a\0b\n" + "x" * 5000 + "\n")
     with pytest.raises(RefusedError, match=r"(?s)row 2: .*row 3: "):
         inspect(samples=tmp_path / "s.csv")
+
+
+def test_other_text_that_a_pattern_takes_in_is_no_sheet(tmp_path):
+    write(tmp_path, {"a.fa": CDS, "sub/b.fa": CDS, "md5sum.txt": "0" * 32 + "  sub/b.fa\n", "n.txt": "a.fa\t17\n"})
+    assert [sample.id for sample in inspect(tmp_path / "*").samples] == ["a", "b"]
+    assert [sample.id for sample in inspect([tmp_path / "sub", tmp_path / "md5sum.txt"]).samples] == ["b"]
+
+
+def test_a_list_of_paths_groups_its_files_and_reports_its_faults(tmp_path):
+    write(
+        tmp_path,
+        {"a.gff": GFF, "a.fna": DNA, "list.txt": "a.gff\na.fna\n", "bad.txt": "gone.fa\na.fna\n", "d/b.fa": CDS},
+    )
+    assert roles(inspect(tmp_path / "list.txt"), tmp_path) == {"a": {"genes": "a.gff", "dna": "a.fna"}}
+    with pytest.raises(RefusedError, match=r"row 1: .*gone\.fa does not exist"):
+        inspect([tmp_path / "bad.txt", tmp_path / "d"])
+
+
+def test_a_column_of_assembly_names_is_no_column_of_paths(genomes, tmp_path):
+    write(tmp_path, {"s.csv": "id,assembly\ng0,ASM1v1\n"})
+    assert inspect(genomes, samples=tmp_path / "s.csv").samples[0].metadata == {"assembly": "ASM1v1"}
+
+
+def test_folders_of_one_name_are_not_one_genome(tmp_path):
+    with pytest.raises(RefusedError, match=r"out: .*s1/out and .*s2/out"):
+        inspect(write(tmp_path, {"s1/out/PROKKA_01012026.gbk": FLAT, "s2/out/contigs.fasta": DNA}))
+
+
+def test_a_cut_zip_fails_alone(genomes, out):
+    (genomes / "cut.zip").write_bytes(b"PK\x03\x04" + bytes(100))
+    summary = codon(genomes, out).summary
+    assert (len(summary.computed), "cut short" in summary.failed["cut"]["reason"]) == (4, True)
+
+
+def test_a_stored_file_keeps_its_id_when_its_sheet_is_left_out(genomes, tmp_path, out):
+    write(tmp_path, {"s.csv": "id,path\nmine,genomes/g0.ffn\n"})
+    codon(samples=tmp_path / "s.csv", output=out)
+    assert codon(genomes, out).table("genomes").genome_id.tolist() == ["g1", "g2", "g3", "mine"]
+
+
+def test_a_failure_goes_when_its_file_turns_out_to_be_another_genomes(genomes, out):
+    write(genomes, {"S.A.42.gtf": GTF})
+    assert list(codon(genomes, out).summary.failed) == ["S.A.42"]
+    write(genomes, {"S.A.dna.toplevel.fa": ">c1\nATGGCTGCT\n"})
+    assert codon(genomes, out).table("failures").empty
