@@ -2,7 +2,8 @@
 
 MAX_LOADED_BYTES = 1 << 30  # a file that is read whole, a record's feature table, and all of a genome's CDS
 MAX_STREAMED_BYTES = 128 << 30  # DNA and annotation, which are read a block at a time
-MAX_EXPANSION, EXPANSION_CHECKED_FROM = 100, 8 << 30  # real files shrink 3 to 30-fold
+MAX_EXPANSION = 100  # real files shrink 3 to 30-fold
+TEXT_EXPANSION_FROM, DNA_EXPANSION_FROM = 64 << 20, 8 << 30  # the sizes from which that is checked
 MAX_LINE_BYTES = 16 << 20  # of any line but a line of sequence
 MAX_GENES = 2_000_000
 MAX_SEQUENCES = 5_000_000

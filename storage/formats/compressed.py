@@ -29,12 +29,18 @@ class _SmallReads(io.BufferedReader):
 @contextmanager
 def open_content(path: str, *, only_start: bool = False) -> Iterator[BinaryIO]:
     """The decompressed bytes of a file. Whatever goes wrong while reading them becomes an `InputError`."""
+    with _open_both(path, only_start) as (_, content):
+        yield content
+
+
+@contextmanager
+def _open_both(path: str, only_start: bool = False) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     try:
         with (
             open_raw(path) as raw,
             xopen(_SmallReads(raw) if only_start else raw, "rb", compresslevel=None, threads=0) as content,
         ):
-            yield content
+            yield raw, content
     except (RegnumError, MemoryError):
         raise
     except Exception as error:  # every codec has error classes of its own
@@ -62,14 +68,16 @@ class Stream:
 
     def pieces(self, limit: int) -> Iterator[bytes]:
         digest, total = xxhash.xxh3_128(), 0
-        with open_content(self.path) as content:
+        with _open_both(self.path) as (raw, content):
             size, _ = size_and_stamp(self.path)
             # Most files come in one piece, which is then never copied.
             step = min(size * (8 if self.path.lower().endswith(COMPRESSION_SUFFIXES) else 1) + 4096, BLOCK_BYTES)
             while True:
                 piece = content.read(step)
                 total += len(piece)
-                self._check_size(total, size, limit)
+                self._check_size(max(total, size), limit)
+                if len(piece) == step:
+                    self._check_expansion(piece, total, raw.tell())
                 digest.update(piece)
                 if len(piece) < step:
                     self.checksum = "xxh128:" + digest.hexdigest()
@@ -85,6 +93,8 @@ class Stream:
             block = rest + piece if number else piece.removeprefix(codecs.BOM_UTF8)
             if b"\n" not in block:
                 block = block.replace(b"\r", b"\n")
+            if len(block) > 1 << 20 and block.count(b"\n", -(1 << 16)) > 1 << 14:
+                raise InputError(self.path, "has megabytes of lines that hold next to nothing. It is damaged.")
             end = len(block) if self.checksum else block.rfind(b"\n") + 1
             if len(block) - end > limits.MAX_LINE_BYTES:
                 if not block[end : end + 1000].isalpha():
@@ -95,10 +105,18 @@ class Stream:
             rest = block[end:]
             yield np.frombuffer(block, np.uint8, end)
 
-    def _check_size(self, total: int, size: int, limit: int) -> None:
-        if max(total, size) > limit:
+    def _check_size(self, size: int, limit: int) -> None:
+        if size > limit:
             raise InputError(
                 self.path, f"holds more than {limit >> 20:,} MiB, the limit for its kind. Is it the right file?"
             )
-        if total > max(limits.EXPANSION_CHECKED_FROM, limits.MAX_EXPANSION * size):
-            raise InputError(self.path, f"unpacks to over {limits.MAX_EXPANSION} times its size, which no genome does.")
+
+    def _check_expansion(self, piece: bytes, n_out: int, n_in: int) -> None:
+        """Masked DNA can shrink without bound, so it is given the longest benefit of the doubt."""
+        if n_out > max(limits.TEXT_EXPANSION_FROM, limits.MAX_EXPANSION * n_in):
+            sample = piece[-4096:]
+            is_dna = len(sample.translate(None, b"ACGTNacgtn")) < 0.3 * len(sample)
+            if not is_dna or n_out > limits.DNA_EXPANSION_FROM:
+                raise InputError(
+                    self.path, f"unpacks to over {limits.MAX_EXPANSION} times its size, which no genome does."
+                )

@@ -94,7 +94,7 @@ def unrecognised(path: str, opening: bytes, expected: str) -> InputError:
     for pattern, problem in _LOOKALIKES:
         if re.match(pattern, opening, re.IGNORECASE):
             return InputError(path, f"{problem}.")
-    shown = opening.strip().splitlines()[0][:40].decode(errors="replace")
+    shown = opening.strip().splitlines()[0][:20].decode(errors="replace")
     return InputError(path, f"is not {expected}: it begins with {shown!r}. Is it the right file?")
 
 

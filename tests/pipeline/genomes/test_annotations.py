@@ -361,7 +361,8 @@ def test_a_broken_source_fails_with_its_cause(read, files, message):
         ("MAX_LOADED_BYTES", {"g.ffn": ">a\nATG\n" * 100}, "holds more than"),
         ("MAX_LOADED_BYTES", {"g.gff": gff(*(f"c1 CDS 1 48 + ID={n}" for n in range(9)))}, "its CDS add up to"),
         ("MAX_STREAMED_BYTES", {"g.gb.gz": gzip.compress(flat(*["CDS 1..9"] * 99).encode())}, "holds more than"),
-        ("EXPANSION_CHECKED_FROM", {"g.gb.gz": gzip.compress(b"LOCUS x\n" + b"\n" * 10**6)}, "100 times its size"),
+        ("TEXT_EXPANSION_FROM", {"g.gb.gz": gzip.compress(b"LOCUS x\n//\n" * 10**5)}, "100 times its size"),
+        ("DNA_EXPANSION_FROM", {"g.fa.gz": gzip.compress(b">x\n" + b"N" * 10**6)}, "100 times its size"),
         ("MAX_LINE_BYTES", {"g.gff": gff("c1 CDS 1 9 + ID=" + "a " * 400)}, "has a line of over"),
         ("MAX_GENES", {"g.ffn": ">a\nATG\n" * 300}, "holds over 200 records"),
         ("MAX_SEQUENCES", {"g.fna": "".join(f">c{n}\nAC\n" for n in range(300))}, "holds over 200 sequences"),
@@ -369,10 +370,16 @@ def test_a_broken_source_fails_with_its_cause(read, files, message):
     ],
 )
 def test_input_past_a_limit_is_refused(read, monkeypatch, limit, files, message):
+    monkeypatch.setattr(limits, "TEXT_EXPANSION_FROM", 200)
     monkeypatch.setattr(limits, limit, 200)
     monkeypatch.setattr(compressed, "BLOCK_BYTES", 500)
     with pytest.raises(RegnumError, match=message):
         read(files)
+
+
+def test_megabytes_of_empty_lines_are_refused(read):
+    with pytest.raises(RegnumError, match="next to nothing"):
+        read({"g.gff": "##gff-version 3" + "\n" * 2**21})
 
 
 def test_a_line_of_sequence_has_no_limit(read, monkeypatch):
