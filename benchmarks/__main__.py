@@ -12,7 +12,9 @@ parser.add_argument("--only", choices=["codon", "reading"], help="run one set of
 parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
 parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
-parser.add_argument("--repeats", type=int, default=3, help="runs of each command; the median is shown (default: 3)")
+parser.add_argument(
+    "--repeats", type=int, default=3, help="runs of each short command; the median is shown (default: 3)"
+)
 parser.add_argument("--no-scaling", action="store_true", help="leave out the long runs, which need 15 GB of disk")
 parser.add_argument("--keep", help="a folder in which to keep the inputs for the next time")
 arguments = parser.parse_args()

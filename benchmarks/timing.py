@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 REGNUM = str(Path(sys.executable).with_name("regnum"))
+_LONG_ENOUGH_SECONDS = 15  # a command that takes longer is run once
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Bench:
             if not keep_results:
                 self.clear()
             timings.append(measure(command))
+            if timings[0].cpu > _LONG_ENOUGH_SECONDS:
+                break
         return sorted(timings, key=lambda timing: timing.cpu)[len(timings) // 2]
 
     def clear(self) -> None:

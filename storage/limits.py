@@ -7,6 +7,7 @@ TEXT_EXPANSION_FROM, DNA_EXPANSION_FROM = 64 << 20, 8 << 30  # the sizes from wh
 MAX_LINE_BYTES = 16 << 20  # of any line but a line of sequence
 MAX_GENES = 2_000_000
 MAX_SEQUENCES = 5_000_000
+MAX_RECORDS = 1_000_000  # of a GenBank or EMBL file
 MAX_FEATURES = 10_000_000  # rows of a GFF3 or GTF file, exons aside
 MAX_ANCESTORS = 20  # levels of Parent
 MAX_TABLE_BYTES = 256 << 20

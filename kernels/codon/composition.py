@@ -4,7 +4,7 @@ import numpy as np
 
 from regnum.kernels.arrays import Counts, Floats, Floats2, Floats3, Ints, ratio
 from regnum.kernels.codon.genetic_code import CODON_BASES, IS_GC, GeneticCode
-from regnum.kernels.codon.tally import Tally, x_log_x
+from regnum.kernels.codon.tally import Tally, sum_x_log_x
 from regnum.kernels.jit import kernel
 
 
@@ -19,9 +19,10 @@ def gc_content(tally: Tally) -> dict[str, Floats]:
 
 def rcbs(tally: Tally) -> Floats:
     """Relative codon bias strength (Roymondal et al. 2009), against the base shares at each position."""
-    codon_terms = x_log_x(tally.family_totals.astype(np.float64)).sum(axis=0) - tally.entropy
-    base_terms = x_log_x(tally.base_counts).sum(axis=(0, 1))
-    return np.expm1(ratio(codon_terms - base_terms + 2 * x_log_x(tally.n_codons), tally.n_codons))
+    codon_terms = sum_x_log_x(tally.family_totals) - tally.entropy
+    return np.expm1(
+        ratio(codon_terms - sum_x_log_x(tally.base_totals), tally.n_codons) + 2 * np.log(np.maximum(tally.n_codons, 1))
+    )
 
 
 def cdc(tally: Tally) -> Floats:

@@ -64,6 +64,21 @@ def without_first(counts: Counts, first: Ints) -> Counts:
     return rest
 
 
+def sum_over_genes(counts: Counts) -> Ints:
+    totals = np.empty(len(counts), np.int64)
+    _sum_rows(counts, totals)
+    return totals
+
+
+@kernel
+def _sum_rows(counts: Counts, totals: Ints) -> None:
+    for codon in range(len(counts)):
+        total = 0
+        for gene in range(counts.shape[1]):
+            total += counts[codon, gene]
+        totals[codon] = total
+
+
 _CHUNK = 2048  # codons coded at a time: they stay in the first-level cache until they are tallied
 
 

@@ -22,7 +22,7 @@ DEFAULT_CODE = 11
 
 @dataclass(frozen=True, eq=False)
 class Families:
-    """A partition of the sense codons. Family ``a`` is ``codons[offsets[a]:offsets[a + 1]]``."""
+    """Groups of codons. Family ``a`` is ``codons[offsets[a]:offsets[a + 1]]``."""
 
     codons: Ints
     offsets: Ints
@@ -32,9 +32,14 @@ class Families:
     @classmethod
     def by_label(cls, labels: Sequence[Hashable | None]) -> "Families":
         names = dict.fromkeys(label for label in labels if label is not None)
-        membership = np.array([[label == name for label in labels] for name in names], dtype=np.float64)
-        sizes = membership.sum(axis=1).astype(np.int64)
-        return cls(np.ascontiguousarray(np.nonzero(membership)[1]), offsets_of(sizes), sizes, membership)
+        return cls.of(np.array([[label == name for label in labels] for name in names]))
+
+    @classmethod
+    def of(cls, is_member: Mask) -> "Families":
+        sizes = is_member.sum(axis=1)
+        return cls(
+            np.ascontiguousarray(np.nonzero(is_member)[1]), offsets_of(sizes), sizes, is_member.astype(np.float64)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class GeneticCode:
     boxes: Families  # the families, split where their codons differ in the first two bases
     synonyms: Ints  # (64, 64), 1 where two codons share a family
 
-    @property
+    @functools.cached_property
     def is_synonymous(self) -> Mask:
         sizes: Ints = self.synonyms.sum(axis=1)
         return sizes > 1

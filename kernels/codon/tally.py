@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from regnum.kernels.arrays import Counts, Floats, Floats2, Ints, Mask
+from regnum.kernels.codon.counting import sum_over_genes
 from regnum.kernels.codon.genetic_code import CODON_BASES, Families, GeneticCode
-from regnum.kernels.jit import kernel
+from regnum.kernels.jit import helper, kernel
 
-_HAS_BASE = (CODON_BASES.T[:, None, :] == np.arange(4)[:, None]).reshape(12, 64).astype(np.float64)
+_BY_BASE = Families.of((CODON_BASES.T[:, None, :] == np.arange(4)[:, None]).reshape(12, 64))
 _X_LOG_X = np.array([0.0] + [x * math.log(x) for x in range(1, 2048)])
 
 
@@ -24,8 +25,6 @@ class Tally:
     def __post_init__(self) -> None:
         if self.counts.ndim != 2 or len(self.counts) != 64:
             raise ValueError("counts need a row per codon and a column per gene")
-        if self.counts.size and self.counts.min() < 0:
-            raise ValueError("counts cannot be negative")
 
     @property
     def n_genes(self) -> int:
@@ -48,14 +47,23 @@ class Tally:
         return totals
 
     @cached_property
+    def codon_totals(self) -> Ints:
+        return sum_over_genes(self.counts)
+
+    @cached_property
     def n_codons(self) -> Floats:
         total: Floats = self.base_counts[0].sum(axis=0)
         return total
 
     @cached_property
+    def base_totals(self) -> Counts:
+        """Shape (12, n_genes): T, C, A and G at the first position, then at the second and the third."""
+        return self.totals(_BY_BASE)
+
+    @cached_property
     def base_counts(self) -> Floats2:
-        """Shape (3 positions, 4 bases, n_genes)."""
-        return self.weighted(*_HAS_BASE).reshape(3, 4, self.n_genes)
+        """The same as floats, of shape (3 positions, 4 bases, n_genes)."""
+        return self.base_totals.astype(np.float64).reshape(3, 4, self.n_genes)
 
     @cached_property
     def entropies(self) -> Floats2:
@@ -74,17 +82,29 @@ class Tally:
     @cached_property
     def freedom(self) -> Ints:
         """The synonyms less one, summed over the families that a gene uses."""
-        spare = (self.code.families.sizes - 1).astype(np.uint8)
-        total: Ints = ((self.family_totals > 0) * spare[:, None]).sum(axis=0, dtype=np.uint8).astype(np.int64)
-        return total
+        freedom = np.zeros(self.n_genes, np.int64)
+        _sum_freedom(self.family_totals, self.code.families.sizes, freedom)
+        return freedom
 
 
-def x_log_x(values: Floats2) -> Floats2:
-    """x ln x of whole numbers, with 0 ln 0 = 0."""
-    result = np.maximum(values, 1.0)
-    np.log(result, out=result)
-    result *= values
-    return result
+def sum_x_log_x(values: Counts) -> Floats:
+    """Over the rows, of whole numbers, with 0 ln 0 = 0."""
+    total = np.zeros(values.shape[1])
+    _subtract_x_log_x(values, np.arange(len(values)), _X_LOG_X, total)
+    return -total
+
+
+@kernel
+def _subtract_x_log_x(values: Counts, rows: Ints, table: Floats, out: Floats) -> None:
+    _subtract_rows(values, rows, table, out)
+
+
+@helper
+def _subtract_rows(values: Counts, rows: Ints, table: Floats, out: Floats) -> None:
+    for row in rows:
+        for gene in range(values.shape[1]):
+            x = np.uint32(values[row, gene])
+            out[gene] -= table[x] if x < len(table) else x * math.log(x)
 
 
 @kernel
@@ -114,8 +134,11 @@ def _entropies(counts: Counts, totals: Counts, codons: Ints, offsets: Ints, tabl
         for gene in range(counts.shape[1]):
             n = np.uint32(totals[family, gene])
             out[family, gene] = table[n] if n < len(table) else n * math.log(n)
-        for member in range(offsets[family], offsets[family + 1]):
-            codon = codons[member]
-            for gene in range(counts.shape[1]):
-                x = np.uint32(counts[codon, gene])
-                out[family, gene] -= table[x] if x < len(table) else x * math.log(x)
+        _subtract_rows(counts, codons[offsets[family] : offsets[family + 1]], table, out[family])
+
+
+@kernel
+def _sum_freedom(totals: Counts, sizes: Ints, out: Ints) -> None:
+    for family in range(len(totals)):
+        for gene in range(totals.shape[1]):
+            out[gene] += (sizes[family] - 1) * (totals[family, gene] > 0)

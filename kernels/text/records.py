@@ -44,14 +44,39 @@ def _line_end(text: Bytes, at: int) -> int:
     return at
 
 
+@helper
+def _copy_full_lines(text: Bytes, at: int, width: int, letters: ByteBuffer, to: int) -> int:
+    """Copy lines for as long as they hold just `width` letters, and return how many.
+
+    Knowing where the next line starts lets the processor run ahead, which searching for its end does not.
+    """
+    first = ~(-1 << width) if width < WINDOW else -1
+    second = ~(-1 << (width - WINDOW)) if width > WINDOW else 0
+    n_lines = 0
+    while at + 2 * WINDOW <= len(text) and text[at + width] == _LF:
+        if lanes_at_most(text, at, _HEADER) & first or lanes_at_most(text, at + WINDOW, _HEADER) & second:
+            break
+        copy_window(text, at, letters, to)
+        if second:
+            copy_window(text, at + WINDOW, letters, to + WINDOW)
+        at, to, n_lines = at + width + 1, to + width, n_lines + 1
+    return n_lines
+
+
 @kernel
 def _scan(text: Bytes, letters: ByteBuffer, marks: Ints2) -> tuple[int, int]:
-    at = n_letters = n_records = 0
+    at = n_letters = n_records = width = line_start = 0
     opens_line = True
     while at < len(text):
         byte = text[at]
-        if byte == _BLANK or _TAB <= byte <= _CR:
-            opens_line |= (byte == _LF) | (byte == _CR)
+        if byte == _LF:
+            if not opens_line and width < n_letters - line_start < 2 * WINDOW:
+                width = n_letters - line_start
+            n_lines = _copy_full_lines(text, at + 1, width, letters, n_letters)
+            at, n_letters = at + 1 + n_lines * (width + 1), n_letters + n_lines * width
+            opens_line, line_start = True, n_letters
+        elif byte == _BLANK or _TAB <= byte <= _CR:
+            opens_line |= byte == _CR
             at += 1
         elif opens_line and byte == _HEADER:
             start, at = at + 1, _line_end(text, at)

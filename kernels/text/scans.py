@@ -44,20 +44,53 @@ def next_at_most(data: Bytes, at: int, end: int, limit: int) -> int:
 
 
 @kernel
-def find(data: Bytes, starts: Ints, ends: Ints, pattern: Bytes, opener: int, found: Ints) -> None:
-    """With an `opener`, a match counts only if it follows that byte or the row's start, blanks aside."""
+def find(data: Bytes, starts: Ints, ends: Ints, pattern: Bytes, found: Ints) -> None:
     for row in range(len(starts)):
-        at = starts[row]
-        while at < ends[row]:
-            at = before = _find_between(data, at, ends[row], pattern)
-            if opener == 0 or at == ends[row]:
+        found[row] = _find_between(data, starts[row], ends[row], pattern)
+
+
+@helper
+def _cuts(data: Bytes, window: int, end: int, byte: int) -> int:
+    """A bit for each place in a window, before `end`, that holds this byte."""
+    if window + WINDOW <= len(data):
+        cuts = lanes_equal(data, window, byte)
+    else:
+        cuts = 0
+        for lane in range(end - window):
+            cuts |= (data[window + lane] == byte) << lane
+    return cuts & ~(-1 << (end - window)) if end - window < WINDOW else cuts
+
+
+@kernel
+def find_keys(
+    data: Bytes, starts: Ints, ends: Ints, keys: Bytes, offsets: Ints, by_initial: Ints, opener: int, found: Ints2
+) -> None:
+    """Where the value of each key begins, in one pass. A key follows `opener` or the row's start, blanks aside.
+
+    Keys are sorted and in lower case; those that begin with byte b are ``by_initial[b]`` to ``by_initial[b + 1]``.
+    """
+    for row in range(len(starts)):
+        start, end = starts[row], ends[row]
+        for key in range(len(found)):
+            found[key, row] = end
+        at, window, cuts = start, start - WINDOW, 0
+        while True:
+            while at < end and data[at] == BLANK:
+                at += 1
+            initial = _lower(data[at]) if at < end else 0
+            for key in range(by_initial[initial], by_initial[initial + 1]):
+                length, matched = offsets[key + 1] - offsets[key], 1
+                if at + length <= end and data[at + length - 1] == keys[offsets[key + 1] - 1]:
+                    while matched < length and _lower(data[at + matched]) == keys[offsets[key] + matched]:
+                        matched += 1
+                    if matched == length:
+                        found[key, row] = min(found[key, row], at + length)
+            while cuts == 0 and window + WINDOW < end:
+                window += WINDOW
+                cuts = _cuts(data, window, end, opener)
+            if cuts == 0:
                 break
-            while before > starts[row] and data[before - 1] == BLANK:
-                before -= 1
-            if before == starts[row] or data[before - 1] == opener:
-                break
-            at += 1
-        found[row] = at
+            at, cuts = window + first_lane(cuts) + 1, cuts & (cuts - 1)
 
 
 @kernel
@@ -73,14 +106,7 @@ def split(data: Bytes, starts: Ints, ends: Ints, separator: int, pieces: Ints2) 
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
         for window in range(start, end + 1, WINDOW):
-            if window + WINDOW <= len(data):
-                cuts = lanes_equal(data, window, separator)
-            else:
-                cuts = 0
-                for lane in range(end - window):
-                    cuts |= (data[window + lane] == separator) << lane
-            if end - window < WINDOW:
-                cuts = cuts & ~(-1 << (end - window)) | 1 << (end - window)
+            cuts = _cuts(data, window, end, separator) | (1 << (end - window) if end - window < WINDOW else 0)
             while cuts:
                 cut = window + first_lane(cuts)
                 if n < pieces.shape[1]:

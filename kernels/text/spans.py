@@ -65,6 +65,11 @@ class Spans:
     def is_filled(self) -> Mask:
         return self.ends > self.starts
 
+    @functools.cached_property
+    def _is_blank(self) -> bool:
+        """Most fields are absent from most files."""
+        return self.starts is self.ends or self.starts.tobytes() == self.ends.tobytes()
+
     def byte_at(self, position: int) -> Bytes:
         """Counted from the end if negative; 0 where the string is too short."""
         if not len(self.data):
@@ -73,16 +78,15 @@ class Spans:
         found: Bytes = self.data.take(at, mode="clip") * ((at >= self.starts) & (at < self.ends))
         return found
 
-    def find(self, text: str, opener: str = "\0") -> Ints:
-        """Where in `data` each string first holds `text`; the string's end if it does not.
-
-        With an `opener`, only where `text` follows that character or begins the string, blanks aside.
-        """
+    def find(self, text: str) -> Ints:
+        """Where in `data` each string first holds `text`; the string's end if it does not."""
         if not text:
             raise ValueError("nothing to search for")
+        if self._is_blank:
+            return self.ends
         found = np.empty_like(self.starts)
         pattern = np.frombuffer(text.encode().lower(), np.uint8)
-        scans.find(self.data, self.starts, self.ends, pattern, ord(opener), found)
+        scans.find(self.data, self.starts, self.ends, pattern, found)
         return found
 
     def contains(self, text: str) -> Mask:
@@ -90,15 +94,26 @@ class Spans:
 
     def equals(self, *texts: str) -> Mask:
         """Whether each string is one of these."""
+        if self._is_blank:
+            return np.zeros(len(self), np.bool_)
         lengths, is_equal = self.lengths, np.zeros(len(self), np.bool_)
+        shortest, longest = lengths.min(), lengths.max()
         for text in texts:
-            if len(rows := np.flatnonzero(lengths == len(text.encode()))):
+            length = len(text.encode())
+            if shortest <= length <= longest and len(rows := np.flatnonzero(lengths == length)):
                 is_equal[rows] |= self[rows].contains(text)
         return is_equal
 
-    def after(self, text: str, opener: str = "\0") -> "Spans":
+    def after(self, text: str) -> "Spans":
         """What follows the first `text`; empty where there is none."""
-        return Spans(self.data, np.minimum(self.find(text, opener) + len(text.encode()), self.ends), self.ends)
+        return Spans(self.data, np.minimum(self.find(text) + len(text.encode()), self.ends), self.ends)
+
+    def fields(self, keys: tuple[str, ...], opener: str, sign: str) -> dict[str, "Spans"]:
+        """For each key, what follows the first key and `sign` that come right after `opener` or at the start."""
+        names, patterns, by_initial = _key_index(keys, sign)
+        found = np.empty((len(names), len(self)), np.int64)
+        scans.find_keys(self.data, self.starts, self.ends, *patterns.pack(), by_initial, ord(opener), found)
+        return {name: Spans(self.data, starts, self.ends) for name, starts in zip(names, found, strict=True)}
 
     def before(self, text: str) -> "Spans":
         """What precedes the first `text`; everything where there is none."""
@@ -205,3 +220,10 @@ class Spans:
 @functools.cache
 def _among(characters: str) -> Mask:
     return np.isin(np.arange(256), list(characters.encode()))
+
+
+@functools.cache
+def _key_index(keys: tuple[str, ...], sign: str) -> tuple[list[str], Spans, Ints]:
+    names = sorted(keys, key=str.lower)
+    patterns = Spans.of(f"{name.lower()}{sign}" for name in names)
+    return names, patterns, np.searchsorted(patterns.byte_at(0), np.arange(257))

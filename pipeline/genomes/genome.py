@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from regnum.kernels.arrays import Counts, Ints
-from regnum.kernels.codon.counting import Triplets
+from regnum.kernels.codon.counting import Triplets, sum_over_genes
 from regnum.kernels.codon.genetic_code import GeneticCode, genetic_code
 from regnum.kernels.codon.translation import translate
 from regnum.kernels.text.spans import Spans
@@ -84,8 +84,7 @@ class Genome:
 
     @cached_property
     def codon_totals(self) -> Ints:
-        totals: Ints = self.codon_counts.sum(axis=1, dtype=np.int64)
-        return totals
+        return sum_over_genes(self.codon_counts)
 
     @cached_property
     def proteins(self) -> Proteins:

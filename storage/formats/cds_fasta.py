@@ -16,6 +16,10 @@ _NOT_CODING = re.compile(
     r"|origin of (replication|transfer)|.{0,80} riboswitch)( \((partial|pseudo|[35]' trunc).{0,80}\))?",
     re.IGNORECASE,
 )
+_NCBI_TAGS = (
+    *("locus_tag", "db_xref", "protein", "protein_id", "location"),
+    *("frame", "partial", "pseudo", "pseudogene", "transl_except"),
+)
 _BAKTA_FEATURE_ID = re.compile(r"[A-Z]{10}_\d+")
 _BACTERIAL_STARTS = ("ATG", "GTG", "TTG", "CTG", "ATT", "ATC", "ATA")
 
@@ -48,14 +52,17 @@ def parse_cds_fasta(content: Bytes, path: str) -> CodingSequences:
 
 
 def _ncbi(sequences: Spans, ids: Spans, tagged: Spans) -> CodingSequences:
+    tags = tagged.fields(_NCBI_TAGS, "[", "=")
+
     def tag(name: str) -> Spans:
-        return tagged.after(f"[{name}=").before("]")
+        return tags[name].before("]")
 
     location, exceptions, locus_tags, partial = tag("location"), tag("transl_except"), tag("locus_tag"), tag("partial")
     phase = np.clip(tag("frame").numbers() - 1, 0, 2)
+    gene_ids = tags["db_xref"].only(~locus_tags.is_filled).after("GeneID:").before("]").before(",")
     contigs = ids.after("lcl|").before("_cds_")
     # A product may hold brackets, as in [protein=[2Fe-2S] ferredoxin], so it runs to the next tag.
-    products = tagged.strip().after("[protein=")
+    products = tags["protein"].strip()
     ends = products.find("] [")
     return CodingSequences.of(
         sequences,
@@ -64,7 +71,7 @@ def _ncbi(sequences: Spans, ids: Spans, tagged: Spans) -> CodingSequences:
         protein_ids=tag("protein_id"),
         products=Spans(products.data, products.starts, ends - ((ends == products.ends) & products.is_filled)),
         contigs=contigs,
-        gene=_ncbi_genes(locus_tags.otherwise(tagged.after("GeneID:").before("]").before(",")), contigs, location),
+        gene=_ncbi_genes(locus_tags.otherwise(gene_ids), contigs, location),
         phase=phase,
         n_declared_stops=_count_declared_stops(exceptions),
         is_pseudo=tag("pseudo").equals("true") | tag("pseudogene").is_filled,
@@ -94,19 +101,19 @@ def _count_declared_stops(exceptions: Spans) -> Ints:
 
 
 def _ensembl(sequences: Spans, ids: Spans, words: Spans) -> CodingSequences:
-    fields = words.before(" description:")
-    genes = fields.after(" gene:").otherwise(fields.after("gene:", " ")).first_word()
-    biotype = fields.after(" transcript_biotype:").first_word()
+    fields = words.fields(("gene", "gene_biotype", "transcript_biotype", "description"), " ", ":")
+    genes = fields["gene"].first_word()
+    biotype = fields["transcript_biotype"].first_word()
     # Ensembl keeps the frame of a CDS that lacks its start by putting N's before it.
     is_padded = sequences.byte_at(0) | 0x20 == ord("n")
     return CodingSequences.of(
         sequences,
         ids=ids,
         locus_tags=genes,
-        products=words.after(" description:"),
-        contigs=fields.first_word().after(":").after(":").before(":"),
+        products=fields["description"],
+        contigs=words.first_word().after(":").after(":").before(":"),
         gene=np.where(genes.is_filled, genes.first_equal(), np.arange(len(ids))),
-        is_pseudo=fields.after(" gene_biotype:").first_word().contains("pseudogene") | biotype.contains("pseudogene"),
+        is_pseudo=fields["gene_biotype"].first_word().contains("pseudogene") | biotype.contains("pseudogene"),
         is_partial=is_padded,
         lacks_start=is_padded,
         is_minor_transcript=biotype.is_filled & ~biotype.equals("protein_coding"),
@@ -115,7 +122,7 @@ def _ensembl(sequences: Spans, ids: Spans, words: Spans) -> CodingSequences:
 
 def _prodigal(sequences: Spans, ids: Spans, words: Spans) -> CodingSequences:
     """``partial=10`` means that the left end is open, whatever the strand."""
-    open_ends = words.after("partial=", ";").before(";")
+    open_ends = words.after("partial=").before(";")
     at_start = np.where(words.contains(" # -1 # "), open_ends.byte_at(1), open_ends.byte_at(0))
     return CodingSequences.of(sequences, ids=ids, is_partial=open_ends.contains("1"), lacks_start=at_start == ord("1"))
 

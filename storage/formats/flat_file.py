@@ -51,7 +51,7 @@ class _Walk:
         for block in self.stream.blocks():
             yield self._read_block(block)
             waiting = sum(len(text) for _, text in self._tables)
-            if waiting > limits.MAX_LOADED_BYTES or len(self.records) > limits.MAX_SEQUENCES:
+            if waiting > limits.MAX_LOADED_BYTES or len(self.records) > limits.MAX_RECORDS:
                 raise InputError(
                     self.stream.path, "has more features or records than any genome. Is it the right file?"
                 )

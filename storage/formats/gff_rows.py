@@ -20,6 +20,14 @@ from regnum.storage.formats.compressed import Stream
 CDS_TYPES = ("CDS", "pseudogenic_CDS")
 _UNNEEDED = ("exon", "intron", "start_codon", "stop_codon", "five_prime_UTR", "three_prime_UTR", "UTR")
 _ALIGNMENTS = ("match", "match_part", "cDNA_match", "protein_match", "expressed_sequence_match")
+_BIOTYPES = ("biotype", "gene_biotype", "gene_type", "transcript_biotype", "transcript_type")
+_IDS = ("gene_id", "transcript_id", "protein_id", "locus_tag", "product")
+_MARKS = ("pseudo", "pseudogene", "partial", "part", "exception", "transl_except", "transl_table", "anticodon")
+_GTF_KEYS = (*_BIOTYPES, *_IDS, *_MARKS, "proteinId", "name")
+_GFF_KEYS = (
+    *(*_BIOTYPES, *_IDS, *_MARKS, "ID", "Parent", "geneID", "description", "tag", "anti_codon"),
+    *("start_range", "end_range", "Is_circular", "genome"),
+)
 _GTF_ATTRIBUTE = re.compile(r"\s*\w+\s+[^=\s]")
 
 
@@ -139,45 +147,46 @@ class GffFile:
 
 
 def _gff_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[str, Any]:
-    of_cds, of_others = attributes.only(is_cds), attributes.only(~is_cds)
+    fields = attributes.fields(_GFF_KEYS, ";", "=")
 
-    def value(key: str, among: Spans = attributes) -> Spans:
-        return among.after(f"{key}=", ";").before(";").strip()
+    def value(key: str) -> Spans:
+        return fields[key].before(";").strip()
 
     def decoded(text: Spans) -> Spans:
         return text.edit(text.contains("%"), unquote)
 
-    biotype = value("biotype", of_others).otherwise(value("transcript_biotype")).otherwise(value("transcript_type"))
-    with_pseudo = attributes.only(attributes.contains("pseudo"))
-    partial = value("partial", of_cds)
-    opens_left = value("start_range", of_cds).is_filled | (partial.byte_at(0) == ord("1"))
-    opens_right = value("end_range", of_cds).is_filled | (partial.byte_at(1) == ord("1"))
+    biotype = value("biotype").only(~is_cds).otherwise(value("transcript_biotype")).otherwise(value("transcript_type"))
+    partial = value("partial").only(is_cds)
+    opens_left = (value("start_range").is_filled & is_cds) | (partial.byte_at(0) == ord("1"))
+    opens_right = (value("end_range").is_filled & is_cds) | (partial.byte_at(1) == ord("1"))
     tags = value("tag")
     return {
         "id": decoded(value("ID")),
-        "parent": value("Parent").otherwise(value("transcript_id", of_cds)),
-        "gene": value("gene_id").otherwise(value("geneID", of_others)),
-        "name": decoded(value("transcript_id", of_others).otherwise(value("ID"))),
+        "parent": value("Parent").otherwise(value("transcript_id").only(is_cds)),
+        "gene": value("gene_id").otherwise(value("geneID")),
+        "name": decoded(value("transcript_id").only(~is_cds).otherwise(value("ID"))),
         "locus_tag": decoded(value("locus_tag").otherwise(value("gene_id"))),
-        "protein_id": decoded(value("protein_id", of_cds)),
-        "product": decoded(value("product").otherwise(value("description", of_others))),
-        "transl_except": decoded(value("transl_except", of_cds)),
-        "transl_table": value("transl_table", of_cds),
-        "anticodon": value("anticodon", of_others).otherwise(value("anti_codon", of_others)),
-        "part": value("part", of_cds).before("/").numbers(),
-        "is_pseudo": _is_pseudo(lambda key: value(key, with_pseudo)),
+        "protein_id": decoded(value("protein_id")),
+        "product": decoded(value("product").otherwise(value("description"))),
+        "transl_except": decoded(value("transl_except")),
+        "transl_table": value("transl_table").only(is_cds),
+        "anticodon": value("anticodon").otherwise(value("anti_codon")),
+        "part": value("part").before("/").numbers(),
+        "is_pseudo": _is_pseudo(value),
         "is_minor_transcript": _is_minor(biotype),
-        "is_trans_spliced": value("exception", of_cds).contains("trans-splicing"),
+        "is_trans_spliced": value("exception").contains("trans-splicing"),
         "is_partial": opens_left | opens_right | partial.equals("true") | tags.contains("cds_end_NF"),
         "lacks_start": np.where(is_reverse, opens_right, opens_left) | tags.contains("cds_start_NF"),
-        "is_circular": value("Is_circular", of_others).equals("true"),
-        "is_organelle": names_an_organelle(value("genome", of_others)),
+        "is_circular": value("Is_circular").equals("true"),
+        "is_organelle": names_an_organelle(value("genome")),
     }
 
 
 def _gtf_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[str, Any]:
+    fields = attributes.fields(_GTF_KEYS, ";", " ")
+
     def value(key: str) -> Spans:
-        rest = attributes.after(f"{key} ", ";").strip(" ")
+        rest = fields[key].strip(" ")
         is_quoted = rest.byte_at(0) == ord('"')
         return rest.only(is_quoted).skip(1).before('"').otherwise(rest.only(~is_quoted).before(";").strip())
 
@@ -192,7 +201,7 @@ def _gtf_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
         "locus_tag": value("locus_tag").otherwise(value("gene_id")),
         "protein_id": value("protein_id"),
         "product": value("product"),
-        "transl_except": attributes.only(is_cds).after("transl_except ", ";"),
+        "transl_except": fields["transl_except"].only(is_cds),
         "transl_table": value("transl_table"),
         "anticodon": value("anticodon"),
         "part": value("part").numbers(),
@@ -207,8 +216,7 @@ def _gtf_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
 
 
 def _is_pseudo(value: Callable[[str], Spans]) -> Mask:
-    biotypes = ("biotype", "gene_biotype", "gene_type", "transcript_biotype", "transcript_type")
-    marks = [value(key).contains("pseudogene") for key in biotypes]
+    marks = [value(key).contains("pseudogene") for key in _BIOTYPES]
     return reduce(or_, marks, value("pseudo").equals("true") | value("pseudogene").is_filled)
 
 

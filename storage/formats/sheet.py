@@ -1,6 +1,7 @@
 """The one reader of tables that users supply: CSV, TSV or a workbook, as people and spreadsheets save them."""
 
 import csv
+import functools
 import io
 import math
 import os
@@ -90,6 +91,7 @@ def _is_unsplit(cells: Sequence[str]) -> bool:
     return len(cells) == 1 and any(separator in cells[0] for separator in _SEPARATORS)
 
 
+@functools.lru_cache(maxsize=1024)
 def parse_number(cell: str) -> float:
     """A decimal point or comma; NaN for anything else."""
     cell = unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wide digits
@@ -127,7 +129,7 @@ def _splittings(content: bytes) -> Iterator[list[list[str]]]:
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
-            yield [[cell.strip() for cell in row] for row in reader]
+            yield [list(map(str.strip, row)) for row in reader]
         except csv.Error as error:
             raise ValueError(f"line {reader.line_num}: {error}") from None
     yield [line.split() for line in text.splitlines()]
@@ -151,7 +153,7 @@ def _under_header(path: str, columns: list[str], header_number: int, body: list[
             continue
         if any(cells[len(columns) :]):
             problems.append(f"row {number}: more cells than the header has. Quote a cell that holds the separator")
-        elif any("\n" in cell and _swallows_rows(cell, columns) for cell in cells):
+        elif "\n" in "".join(cells) and any(_swallows_rows(cell, columns) for cell in cells):
             problems.append(f"row {number}: a quotation mark opens a cell and is not closed")
         else:
             rows.append(Row(number, {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}))

@@ -39,7 +39,7 @@ def _trna(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
         copies = parse_number(row.get("copies")) if has_copies else 1.0
         if not copies >= 0:
             raise RowError(row, f"{row.get('copies')!r} is not a number of copies")
-        if not re.fullmatch(r"[N?]{3}", row.get("anticodon"), re.IGNORECASE):  # a finder's mark for undetermined
+        if row.get("anticodon").upper() not in ("NNN", "???"):  # a finder's mark for undetermined
             kind = "special" if _SPECIAL_TRNA.match(row.get("amino_acid")) else "copies"
             table[kind][_triplet(row, "anticodon")] += copies
     return {kind: dict(copies) for kind, copies in table.items()}

@@ -1,5 +1,6 @@
 """What a genome's genes are compared with in CAI, Fop, CBI, MELP and tAI. Never another organism's table."""
 
+import functools
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -75,7 +76,7 @@ def choose_reference(genome: Genome, tally: Tally) -> tuple[Reference, Mask, Row
 
 
 def reference_of(tally: Tally, is_reference: Mask) -> Reference:
-    everything = tally.counts.sum(axis=1, dtype=np.int64)
+    everything = tally.codon_totals
     if not is_reference.any():
         return Reference(everything)
     chosen = tally.counts[:, is_reference].sum(axis=1, dtype=np.int64)
@@ -133,8 +134,11 @@ def _ribosomal_genes(products: Spans) -> Mask:
     # Ensembl's descriptions go on after the product's name, and mention other proteins there.
     names = products.before(";").before(" [")
     is_ribosomal = names.contains("ribosomal")
-    candidates = (name.lower().strip() for name in names[is_ribosomal].to_list())
-    is_ribosomal[is_ribosomal] = [
-        bool(_RIBOSOMAL.search(name)) and not _NOT_RIBOSOMAL.search(name) for name in candidates
-    ]
+    is_ribosomal[is_ribosomal] = list(map(_is_ribosomal, names[is_ribosomal].to_list()))
     return is_ribosomal & (np.count_nonzero(is_ribosomal) >= MIN_RIBOSOMAL_GENES)
+
+
+@functools.lru_cache(maxsize=4096)  # the same few names come in every genome
+def _is_ribosomal(product: str) -> bool:
+    name = product.lower().strip()
+    return bool(_RIBOSOMAL.search(name)) and not _NOT_RIBOSOMAL.search(name)

@@ -31,6 +31,27 @@ def test_words_and_repeats_match_those_of_str(strings):
     assert Spans.concatenate([spans[np.arange(len(spans))[::-1]], spans]).to_list() == strings[::-1] + strings
 
 
+@given(
+    st.lists(
+        st.lists(st.sampled_from([";", " ", "ID=", "id=", "Parent=", "part=", "x" * 50, "="]), max_size=14).map("".join)
+    )
+)
+def test_fields_match_a_regular_expression(strings):
+    for key, values in Spans.of(strings).fields(("part", "ID", "Parent"), ";", "=").items():
+        matches = (re.search(f"(?:^|;) *{key}=(.*)", string, re.IGNORECASE) for string in strings)
+        assert values.to_list() == [match[1] if match else "" for match in matches]
+
+
+@given(texts)
+def test_splitting_and_stripping_match_those_of_str(strings):
+    pieces, rows = Spans.of(strings).split(" ")
+    assert list(zip(rows.tolist(), pieces.to_list(), strict=True)) == [
+        (n, p) for n, s in enumerate(strings) for p in s.split(" ")
+    ]
+    assert Spans.of(strings).strip().to_list() == [string.strip() for string in strings]
+    assert Spans.of(strings).without("a ").to_list() == [re.sub("[a ]", "", string) for string in strings]
+
+
 def naive_records(text):
     before, records = [], []
     for line in (line.lstrip(" \t") for line in re.split("[\r\n]", text)):
@@ -41,7 +62,28 @@ def naive_records(text):
     return [header for header, _ in records], ["".join(parts) for _, parts in records], "".join(before)
 
 
-@given(st.lists(st.sampled_from([">", ";", "\n", "\r\n", "\r", " ", "\t", "g1", "ACGT" * 15, "a" * 64]), max_size=40))
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                ">",
+                ";",
+                "\n",
+                "\r\n",
+                "\r",
+                " ",
+                "\t",
+                "g1",
+                "ACGT" * 15,
+                "a" * 64,
+                "A" * 60 + "\n",
+                ("C" * 80 + "\n") * 3,
+                ">" * 80,
+            ]
+        ),
+        max_size=40,
+    )
+)
 def test_records_match_a_line_by_line_reading(pieces):
     text = "".join(pieces)
     headers, sequences, before = split_records(np.frombuffer(text.encode(), np.uint8))

@@ -366,6 +366,7 @@ def test_a_broken_source_fails_with_its_cause(read, files, message):
         ("MAX_LINE_BYTES", {"g.gff": gff("c1 CDS 1 9 + ID=" + "a " * 400)}, "has a line of over"),
         ("MAX_GENES", {"g.ffn": ">a\nATG\n" * 300}, "holds over 200 records"),
         ("MAX_SEQUENCES", {"g.fna": "".join(f">c{n}\nAC\n" for n in range(300))}, "holds over 200 sequences"),
+        ("MAX_RECORDS", {"g.gb": flat() * 300}, "more features or records"),
         ("MAX_FEATURES", {"g.gff": gff(*["c1 CDS 1 9 + ID=a"] * 300)}, "has over 200 features"),
     ],
 )

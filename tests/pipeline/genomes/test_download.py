@@ -304,6 +304,13 @@ class TestTheFolder:
         assert list(fetch(A, B, "GCF_000000009.1", files="cds").failed) == ["GCF_000000009.1"]
         assert list(codon(folder, out, workers=1, quiet=True).table("genomes").genome_id) == [A, B]
 
+    def test_an_analysis_reads_the_default_files_and_the_catalogue(self, fetch, ncbi, folder, out):
+        files = {GFF: b"c\t.\tCDS\t1\t9\t.\t+\t0\tID=a\n", FASTA: b">c\nATGGCTTAAC\n"}
+        ncbi.add(A, 13, 11, files={suffix: gzip.compress(text) for suffix, text in files.items()})
+        fetch(A)
+        table = codon(folder, out).query("SELECT genome_id, source, taxid FROM genomes JOIN samples USING (genome_id)")
+        assert table.to_numpy().tolist() == [[A, "gff3", "13"]]
+
     def test_the_summary_is_dated_and_grows(self, fetch, folder):
         dates = [time.strftime("%Y-%m-%d")]
         fetch(A, B)
