@@ -20,9 +20,10 @@ def gc_content(tally: Tally) -> dict[str, Floats]:
 def rcbs(tally: Tally) -> Floats:
     """Relative codon bias strength (Roymondal et al. 2009), against the base shares at each position."""
     codon_terms = sum_x_log_x(tally.family_totals) - tally.entropy
-    return np.expm1(
+    strength: Floats = np.expm1(
         ratio(codon_terms - sum_x_log_x(tally.base_totals), tally.n_codons) + 2 * np.log(np.maximum(tally.n_codons, 1))
     )
+    return strength
 
 
 def cdc(tally: Tally) -> Floats:

@@ -4,6 +4,7 @@ Whoever reaches a Dask port can run code as its owner, and loopback does not kee
 login node. So a cluster that regnum starts takes only its own temporary TLS key, and listens on loopback alone.
 """
 
+import gc
 import importlib.machinery
 import logging
 import multiprocessing.resource_tracker
@@ -31,6 +32,7 @@ NO_WORKERS_SECONDS = 600.0
 _CONNECT_ATTEMPTS, _CONNECT_SECONDS = 6, 5
 _RECOUNT_SECONDS = 5.0
 _QUEUED_PER_THREAD = 2
+_OBJECTS_PER_COLLECTION = 100_000  # loading the libraries makes many objects and no garbage
 
 _LOCAL_SETTINGS = {
     # TLS does not cover HTTP, so the pages that serve logs, task details or an API are left out.
@@ -43,6 +45,10 @@ _LOCAL_SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "1h",
     # Sampling stacks a hundred times a second takes the GIL from the one thread that works.
     "distributed.worker.profile.enabled": False,
+    # On a machine with a worker on every core, each of these wake-ups takes time from one.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.worker.memory.monitor-interval": "500ms",
     # Dask's default hands freed memory back at once, and every genome would fault its buffers in anew.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
@@ -164,6 +170,7 @@ def local_client(n_workers: int) -> Iterator[Client]:
             )
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
+        client.run(gc.set_threshold, _OBJECTS_PER_COLLECTION)
         yield client
 
 
