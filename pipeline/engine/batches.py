@@ -19,7 +19,7 @@ def estimate_seconds(stages: Stages[Any], subject: Subject) -> float:
 def make_batches(assignments: Sequence[Assignment], seconds: Sequence[float], n_workers: int) -> list[list[Assignment]]:
     """Consecutive genomes, in batches that shrink toward the end so that the workers finish together."""
     left = sum(seconds)
-    shortest = min(_SHORTEST_SECONDS, left / n_workers) if n_workers > 1 else _SHORTEST_SECONDS
+    shortest = min(_SHORTEST_SECONDS / 2, left / n_workers) if n_workers > 1 else _SHORTEST_SECONDS
     batches: list[list[Assignment]] = []
     room = 0.0
     for assignment, cost in zip(assignments, seconds, strict=True):

@@ -17,7 +17,7 @@ HELD = f"{STAGING}/held"
 
 _SMALL_SHARD_BYTES = 4 << 20
 _MERGED_SHARD_BYTES = 64 << 20
-_MOST_SMALL_SHARDS = 16
+_MOST_SMALL_SHARDS = 48
 
 
 def open_log(folder: Folder) -> Log:

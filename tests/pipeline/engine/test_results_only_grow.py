@@ -192,7 +192,7 @@ def test_removing_equals_never_having_added(genomes, out, fresh):
 
 
 def test_many_small_shards_are_merged(tmp_path, out, fresh, request):
-    genomes = write_genomes(tmp_path / "many", 20, n_genes=20)
+    genomes = write_genomes(tmp_path / "many", 50, n_genes=20)
     expected = fresh(genomes)
     request.getfixturevalue("one_genome_a_task")
     codon(genomes, out)
