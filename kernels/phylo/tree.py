@@ -1,6 +1,6 @@
 """The one tree type: flat arrays, so that no depth of nesting needs recursion."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +37,24 @@ class Tree:
         if self.parents[0] != -1 or np.any((self.parents[1:] < 0) | (self.parents[1:] >= np.arange(1, n_nodes))):
             raise ValueError("the root must come first, and every other node after its parent")
 
+    @classmethod
+    def in_preorder(cls, parents: Ints, lengths: Floats, labels: Sequence[str], supports: Floats) -> "Tree":
+        """The tree of nodes given in any order, the root being its own parent. Those not below it are left out."""
+        (root,) = np.flatnonzero(parents == np.arange(len(parents))).tolist()
+        children: list[list[int]] = [[] for _ in parents]
+        for node, parent in enumerate(parents.tolist()):
+            if parent not in (-1, node):
+                children[parent].append(node)
+        order, waiting = [], [root]
+        while waiting:
+            order.append(node := waiting.pop())
+            waiting.extend(reversed(children[node]))
+        renumbered = np.empty(len(parents), np.int64)
+        renumbered[order] = np.arange(len(order))
+        parents, lengths, supports = renumbered[parents[order]], lengths[order], supports[order]
+        parents[0], lengths[0], supports[0] = -1, np.nan, np.nan
+        return cls(parents, lengths, tuple(labels[node] for node in order), supports)
+
     @cached_property
     def tips(self) -> Ints:
         """The nodes without children."""
@@ -50,6 +68,15 @@ class Tree:
     def total_length(self) -> float:
         """The sum of the lengths that are given, without any above the root."""
         return float(np.nansum(self.lengths[1:]))
+
+    def sum_below(self, tip_values: Sequence[int]) -> list[int]:
+        """For each node, the sum over its tips of a value per tip. Python's integers, so they can be sets of bits."""
+        parents, sums = self.parents.tolist(), [0] * len(self.parents)
+        for tip, value in zip(self.tips.tolist(), tip_values, strict=True):
+            sums[tip] = value
+        for node in range(len(parents) - 1, 0, -1):
+            sums[parents[node]] += sums[node]
+        return sums
 
     def pruned_to(self, tip_labels: Collection[str]) -> "Tree":
         """The tree of these tips alone, rooted at their last common ancestor, with the same distances between them.
