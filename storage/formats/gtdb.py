@@ -71,7 +71,7 @@ def _rows(path: str) -> Iterator[_Cells]:
         if first.startswith("accession\t") and "gtdb_taxonomy" in (header := first.rstrip().split("\t")):
             yield from _metadata_rows(path, header, lines)
             return
-    yield from ((row.number, row.cells) for row in read_sheet(path, _ALIASES, ["genome", "lineage"]).rows)
+    yield from ((row.number, row.cells) for row in read_sheet(path, _ALIASES, ["lineage"]).rows)
 
 
 def _taxonomy_rows(path: str, separator: str, lines: Iterable[tuple[int, str]]) -> Iterator[_Cells]:

@@ -103,6 +103,8 @@ def test_taxonomies_are_not_mixed(write, taxdump):
         (f"a\t{LINEAGE}\nb\tBacteria\n", "row 2: 'Bacteria' is not a lineage"),
         (f"accession\tgtdb_taxonomy\tgc\na\t{LINEAGE}", "row 2 has 2 cells"),
         ("<html>\n", "needs a header row"),
+        ("genome\tcompleteness\na\t99\n", "needs a header row with lineage"),
+        (f"bin\tlineage\na\t{LINEAGE}\n", "row 2 names no genome"),
     ],
 )
 def test_a_broken_gtdb_table_is_refused(write, text, problem):
