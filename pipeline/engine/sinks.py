@@ -42,7 +42,8 @@ class HoldUntilComplete(CommitAtOnce):
             assignments = [waiting.get(genome) for genome in held.put.sources]
             if all(assignments) and self._answers(held, list(filter(None, assignments))):
                 usable.append(held)
-                waiting = {genome: each for genome, each in waiting.items() if genome not in held.put.sources}
+                for genome in held.put.sources:
+                    del waiting[genome]
             else:
                 self._store.forget_held(name)
         return usable
