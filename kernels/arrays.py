@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Bytes = Annotated[NDArray[np.uint8], "Array(uint8, 1, 'C', True)"]  # may be read-only, as frombuffer's are
 ByteBuffer = Annotated[NDArray[np.uint8], "uint8[::1]"]
 Mask = Annotated[NDArray[np.bool_], "boolean[::1]"]
+Mask2 = Annotated[NDArray[np.bool_], "boolean[:, ::1]"]
 Ints = Annotated[NDArray[np.int64], "int64[::1]"]
 Ints2 = Annotated[NDArray[np.int64], "int64[:, ::1]"]
 Counts = Annotated[NDArray[np.int32], "int32[:, ::1]"]

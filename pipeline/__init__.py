@@ -4,26 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from regnum.kernels.codon.genetic_code import CODONS
+    from regnum.pipeline.analyses.benchmark.api import score_metrics, score_values, simulate
     from regnum.pipeline.analyses.codon.api import codon
     from regnum.pipeline.analyses.codon.in_memory import codon_distance, codon_metrics, count_codons, rscu
+    from regnum.pipeline.analyses.compare.api import compare
     from regnum.pipeline.genomes.download.databases import download_pfam, download_taxonomy
     from regnum.pipeline.genomes.download.genomes import download_genomes
     from regnum.pipeline.inputs import inspect, read_genome
     from regnum.pipeline.removal import remove
+    from regnum.pipeline.report.writing import write_report
     from regnum.pipeline.results import Results, open_results
     from regnum.storage.errors import RefusedError, RegnumError, RunError
 
 _HOMES = {
+    "kernels.codon.genetic_code": ["CODONS"],
+    "pipeline.analyses.benchmark.api": ["score_metrics", "score_values", "simulate"],
     "pipeline.analyses.codon.api": ["codon"],
     "pipeline.analyses.codon.in_memory": ["codon_distance", "codon_metrics", "count_codons", "rscu"],
+    "pipeline.analyses.compare.api": ["compare"],
     "pipeline.genomes.download.databases": ["download_pfam", "download_taxonomy"],
     "pipeline.genomes.download.genomes": ["download_genomes"],
     "pipeline.inputs": ["inspect", "read_genome"],
     "pipeline.removal": ["remove"],
+    "pipeline.report.writing": ["write_report"],
     "pipeline.results": ["Results", "open_results"],
     "storage.errors": ["RefusedError", "RegnumError", "RunError"],
 }
 __all__ = [
+    "CODONS",
     "RefusedError",
     "RegnumError",
     "Results",
@@ -31,6 +40,7 @@ __all__ = [
     "codon",
     "codon_distance",
     "codon_metrics",
+    "compare",
     "count_codons",
     "download_genomes",
     "download_pfam",
@@ -40,6 +50,10 @@ __all__ = [
     "read_genome",
     "remove",
     "rscu",
+    "score_metrics",
+    "score_values",
+    "simulate",
+    "write_report",
 ]
 
 

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from regnum.pipeline.genomes.choosing import Choice, choose_genomes
 from regnum.pipeline.genomes.filters import FILTER_DEFAULTS, LEVELS
+from regnum.pipeline.results import PathLike
 from regnum.storage.errors import RefusedError
+from regnum.storage.formats.sheet import column_name
 from regnum.storage.results.log import State
 from regnum.storage.wording import counted
 
 if TYPE_CHECKING:
     from regnum.pipeline.genomes.genome import Genome
 
-PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
 
@@ -42,6 +43,10 @@ def as_paths(paths: Paths | None) -> list[str]:
     return [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
 
 
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names or ()))
+
+
 def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the options that were given and have a default. They go into keys and the log, so as plain values."""
     given = {name: options[name] for name in defaults if options.get(name) is not None}
@@ -55,8 +60,9 @@ def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
             given[name] = int(value)
         elif kind is not str:
             raise RefusedError(f"{name} must be a {'whole ' * (kind is int)}number, 0 or more, not {value!r}.")
-    if given.get("min_level", LEVELS[0]) not in LEVELS:
-        raise RefusedError(f"min_level must be one of {', '.join(LEVELS)}.")
+    refuse_other_than(LEVELS, min_level=given.get("min_level"))
+    if "group_by" in given:
+        given["group_by"] = column_name(str(given["group_by"])).replace("superkingdom", "domain")
     if given.get("genetic_code", "auto") != "auto":
         from regnum.kernels.codon.genetic_code import genetic_code
 
@@ -65,6 +71,12 @@ def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
         except ValueError as error:
             raise RefusedError(f"{error}.") from None
     return given
+
+
+def refuse_other_than(choices: Collection[str], **options: str | None) -> None:
+    for name, value in options.items():
+        if value is not None and value not in choices:
+            raise RefusedError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
 
 
 def refuse_unknown(options: Mapping[str, Any], *kinds: Any) -> None:

@@ -1,35 +1,56 @@
-"""From what a user gives any analysis to a finished run."""
+"""From what a user gives any analysis to a finished run and its report."""
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from regnum.pipeline.engine.driver import run_job
-from regnum.pipeline.engine.job import Analysis, Job, Resources
+from regnum.pipeline import registry
+from regnum.pipeline.engine.driver import amend, run_job
+from regnum.pipeline.engine.job import Amendment, Analysis, Job, Resources
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.genomes.extras import ExtraTable, read_extras
-from regnum.pipeline.inputs import ChoiceOptions, PathLike, Paths, ReadingOptions, checked, choose
-from regnum.pipeline.results import Results
+from regnum.pipeline.genomes.groups import refuse_unknown_grouping
+from regnum.pipeline.genomes.trees import stored_tree, supplied_tree
+from regnum.pipeline.inputs import ChoiceOptions, Paths, ReadingOptions, as_names, checked, choose
+from regnum.pipeline.report.writing import write_report
+from regnum.pipeline.results import PathLike, Results
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Log
+from regnum.storage.results.schema import Rows
+from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.wording import counted, listing
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
-class RunOptions(ChoiceOptions, ReadingOptions, total=False):
-    """What every analysis takes."""
+class WorkOptions(TypedDict, total=False):
+    """What every command that computes takes."""
+
+    workers: int | None
+    scheduler: str | None
+    client: "Client | None"
+    report: bool
+    quiet: bool
+
+
+class KinshipOptions(TypedDict, total=False):
+    group_by: str | None
+    tree: PathLike | None
+    outgroup: str | Collection[str] | None
+    midpoint: bool
+
+
+class RunOptions(ChoiceOptions, ReadingOptions, KinshipOptions, WorkOptions, total=False):
+    """What every analysis of genomes takes."""
 
     min_genes: int | None
     seed: int | None
     replace: bool
     recompute: bool
-    workers: int | None
-    scheduler: str | None
-    client: "Client | None"
-    quiet: bool
 
 
 def launch(
@@ -40,28 +61,31 @@ def launch(
     extras: Mapping[ExtraTable, PathLike | None],
 ) -> Results:
     """Everything that can be refused without writing is checked before the results folder is made."""
-    if output is None or not os.fspath(output):
-        raise RefusedError("give a folder for the results.")
-    folder, progress = Folder.at(output), Progress(quiet=options.get("quiet", False))
+    started, folder, progress = time.monotonic(), results_folder(output), progress_of(options)
     given, log = checked(options, analysis.defaults), Log(folder)
     choice = choose(inputs, options, [table.name for table in extras], log.state)
-    for note in choice.notes:
-        progress.say(note)
+    progress.say(*choice.notes)
     if choice.ignored:
         progress.say(f"{counted(len(choice.ignored), 'file')} not read; regnum inspect lists them, and why.")
+    rows = (*log.state.metadata.values(), *(sample.metadata for sample in choice.samples))
+    refuse_unknown_grouping(given.get("group_by", ""), sorted({column for row in rows for column in row}))
 
-    supplied = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
+    paths = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
     job = Job(
         analysis,
         [sample.subject() for sample in choice.samples],
         given,
-        read_extras(list(extras), supplied, choice.samples, log.state.sources),
+        read_extras(list(extras), paths, choice.samples, log.state.sources),
         choice.left_out,
+        given_tree(
+            options, {*log.state.sources, *(sample.id for sample in choice.samples)}, Snapshot(folder, log.state)
+        ),
+        registry.across_genomes,
         replace=options.get("replace", False),
         recompute=options.get("recompute", False),
     )
-    resources = Resources(options.get("workers"), options.get("scheduler"), options.get("client"))
-    summary = run_job(job, folder, resources, progress, log)
+    summary = run_job(job, folder, _resources(options), progress, log)
+    results = _reported(folder, options, log)
 
     tried = [subject.id for subject in job.subjects if subject.id not in summary.left_out]
     if tried and all(genome in summary.failed for genome in tried):
@@ -70,4 +94,46 @@ def launch(
     if not summary.n_stored:
         reasons = [f"{genome}: {reason}" for genome, reason in summary.left_out.items()]
         raise RunError(f"the filters left out every genome:{listing(reasons)}")
-    return Results(folder, summary)
+    results.summary = replace(summary, seconds=time.monotonic() - started)
+    return results
+
+
+def launch_amendment(change: Amendment, folder: Folder, options: Mapping[str, Any]) -> Results:
+    amend(change, folder, _resources(options), progress_of(options))
+    return _reported(folder, options)
+
+
+def results_folder(output: PathLike | None) -> Folder:
+    if output is None or not os.fspath(output):
+        raise RefusedError("give a folder for the results.")
+    return Folder.at(output)
+
+
+def progress_of(options: Mapping[str, Any]) -> Progress:
+    return Progress(quiet=options.get("quiet", False))
+
+
+def given_tree(options: Mapping[str, Any], genome_ids: Collection[str], stored: Snapshot) -> list[Rows]:
+    outgroup, at_midpoint = as_names(options.get("outgroup")), options.get("midpoint", False)
+    if outgroup and at_midpoint:
+        raise RefusedError("give --outgroup or --midpoint, not both.")
+    if not options.get("tree"):
+        if outgroup or at_midpoint:
+            raise RefusedError("--outgroup and --midpoint root the tree that is given with them. Add --tree.")
+        stored_tree(stored, list(genome_ids))  # refused now, if new genomes make one of its tips ambiguous
+        return []
+    rows, notes = supplied_tree(os.fspath(options["tree"]), genome_ids, outgroup, at_midpoint=at_midpoint)
+    progress_of(options).say(*notes)
+    return [rows]
+
+
+def _resources(options: Mapping[str, Any]) -> Resources:
+    return Resources(options.get("workers"), options.get("scheduler"), options.get("client"))
+
+
+def _reported(folder: Folder, options: Mapping[str, Any], log: Log | None = None) -> Results:
+    results = Results(folder, log)
+    if options.get("report", True):
+        write_report(results, quiet=options.get("quiet", False))
+        results.is_reported = True
+    return results

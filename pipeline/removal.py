@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 
-from regnum.pipeline import analyses
-from regnum.pipeline.engine.driver import remove_genomes
-from regnum.pipeline.engine.progress import Progress
-from regnum.pipeline.results import PathLike, Results
-from regnum.storage.results.folder import Folder
+from regnum.pipeline import registry
+from regnum.pipeline.engine.job import Amendment
+from regnum.pipeline.inputs import as_names
+from regnum.pipeline.launch import launch_amendment
+from regnum.pipeline.results import PathLike, Results, open_results
 
 
 def remove(results: PathLike, genomes: str | Iterable[str], *, quiet: bool = False) -> Results:
-    """Take genomes out of every table, and bring the arrays and summaries up to date. Their files are not touched."""
-    folder = Folder.at(results)
-    ids = list(dict.fromkeys([genomes] if isinstance(genomes, str) else genomes))
-    remove_genomes(folder, ids, [analyses.load(name) for name in analyses.NAMES], Progress(quiet=quiet))
-    return Results(folder)
+    """Take genomes out of every table, and bring summaries and any report up to date. Their files are not touched."""
+    stored = open_results(results)
+    change = Amendment("remove", registry.across_genomes, removed=as_names(genomes))
+    return launch_amendment(change, stored.folder, {"quiet": quiet, "workers": 1, "report": bool(stored.report_path)})

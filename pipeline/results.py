@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 from regnum.storage.errors import ChangedError, RefusedError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.lease import Holder, current_holder
-from regnum.storage.results.log import Failure
+from regnum.storage.results.log import Failure, Log
 from regnum.storage.results.schema import to_pandas
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.results.store import open_log
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Format = Literal["tsv", "csv"]
 T = TypeVar("T")
+REPORT = "report.html"
 _ATTEMPTS = 8
 _SEPARATORS = {"tsv": "\t", "csv": ","}
 
@@ -53,10 +54,11 @@ class Status:
 class Results:
     """A results folder. Every call sees what has been committed by then, also while a run is writing."""
 
-    def __init__(self, folder: Folder, summary: "Summary | None" = None) -> None:
-        self.path = folder.location
-        self.summary = summary  # of the run that returned this object
-        self._log = open_log(folder)
+    def __init__(self, folder: Folder, log: Log | None = None) -> None:
+        self.folder, self.path = folder, folder.location
+        self.summary: Summary | None = None  # of the run that returned this object
+        self.is_reported = False  # whether that run brought the report up to date
+        self._log = log or open_log(folder)
 
     def __repr__(self) -> str:
         return f"open_results({self.path!r})"
@@ -69,6 +71,10 @@ class Results:
     def arrays(self) -> list[str]:
         return self._snapshot().state.names("array")
 
+    @property
+    def report_path(self) -> str | None:
+        return self.folder.url(REPORT) if self.folder.exists(REPORT) else None
+
     def table(
         self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None
     ) -> "pd.DataFrame":
@@ -76,10 +82,9 @@ class Results:
         chosen, wanted = (
             [each] if isinstance(each, str) else None if each is None else list(each) for each in (columns, genomes)
         )
-        state = self._snapshot().state
-        if unknown := set(wanted or ()) - {*state.sources, *state.failures, *state.left_out}:
+        if wanted and (unknown := set(wanted) - self._snapshot().state.known_genomes):
             raise RefusedError(f"{self.path} has no genome {min(unknown)!r}.")
-        return to_pandas(self._reading(lambda snapshot: snapshot.read(name, chosen, wanted)))
+        return to_pandas(self.reading(lambda snapshot: snapshot.read(name, chosen, wanted)))
 
     def lazy(self, name: str) -> "dask.dataframe.DataFrame":
         from regnum.pipeline.engine.frames import lazy_frame
@@ -88,7 +93,7 @@ class Results:
 
     def array(self, name: str) -> "zarr.Array[Any]":
         """Its attributes hold the labels of each dimension, such as ``attrs["genome_id"]``."""
-        return self._reading(lambda snapshot: snapshot.array(name))
+        return self.reading(lambda snapshot: snapshot.array(name))
 
     def describe(self, name: str) -> dict[str, str]:
         """What each column of a table means."""
@@ -106,7 +111,7 @@ class Results:
             with connect(snapshot, sql) as connection:
                 return fetch(connection.execute(sql))
 
-        return self._reading(run)
+        return self.reading(run)
 
     def write_query(self, sql: str, file: BinaryIO, format: Format = "tsv") -> None:
         self._write(lambda _: sql, file, format)
@@ -156,21 +161,7 @@ class Results:
 
     def warnings(self, genomes: Collection[str] | None = None) -> list[tuple[str, str]]:
         """Each genome's id and what deserves a look: every table's `warnings`, and files stored under two ids."""
-        snapshot = self._snapshot()
-        found = [
-            (row["genome_id"], row["warnings"])
-            for name in snapshot.state.names("table")
-            if name != "samples" and "warnings" in snapshot.schema(name).names
-            for row in snapshot.read(name, ["genome_id", "warnings"], genomes).drop_null().to_pylist()
-        ]
-        first_with: dict[frozenset[str | None], str] = {}
-        for genome, sources in snapshot.state.sources.items():
-            first = first_with.setdefault(
-                frozenset(each["checksum"] for each in sources.values() if each["checksum"]), genome
-            )
-            if first != genome and (genomes is None or genome in genomes):
-                found.append((genome, f"its files have the same content as those of {first}"))
-        return sorted(found)
+        return self.reading(lambda snapshot: warnings_in(snapshot, genomes))
 
     def _write(self, query: Callable[[Snapshot], str], file: BinaryIO, format: Format) -> None:
         from regnum.storage.results.sql import connect, delimited
@@ -184,10 +175,10 @@ class Results:
                 for text in () if relation is None else delimited(relation, _SEPARATORS[format]):
                     n_written += file.write(text)
 
-        self._reading(run, may_repeat=lambda: not n_written)
+        self.reading(run, may_repeat=lambda: not n_written)
 
-    def _reading(self, read: Callable[[Snapshot], T], may_repeat: Callable[[], bool] = lambda: True) -> T:
-        """A run may replace a shard between the reading of the log and that of the shard. Then read again."""
+    def reading(self, read: Callable[[Snapshot], T], may_repeat: Callable[[], bool] = lambda: True) -> T:
+        """Read the store as it is at one moment; and again, if a run replaces a shard meanwhile."""
         for _ in range(_ATTEMPTS):
             try:
                 return read(self._snapshot())
@@ -199,6 +190,23 @@ class Results:
     def _snapshot(self) -> Snapshot:
         self._log.catch_up()
         return Snapshot(self._log.folder, self._log.state)
+
+
+def warnings_in(snapshot: Snapshot, genomes: Collection[str] | None = None) -> list[tuple[str, str]]:
+    found = [
+        (row["genome_id"], row["warnings"])
+        for name in snapshot.state.names("table")
+        if name not in ("samples", "supplied_traits") and "warnings" in snapshot.schema(name).names
+        for row in snapshot.read(name, ["genome_id", "warnings"], genomes).drop_null().to_pylist()
+    ]
+    first_with: dict[frozenset[str | None], str] = {}
+    for genome, sources in snapshot.state.sources.items():
+        first = first_with.setdefault(
+            frozenset(each["checksum"] for each in sources.values() if each["checksum"]), genome
+        )
+        if first != genome and (genomes is None or genome in genomes):
+            found.append((genome, f"its files have the same content as those of {first}"))
+    return sorted(found)
 
 
 def open_results(path: PathLike) -> Results:

@@ -20,6 +20,13 @@ def shared():
     return folder
 
 
+@pytest.fixture(autouse=True)
+def _no_report_unless_marked(request, monkeypatch):
+    """A report takes longer than most tests' runs. Commands in a process of their own still write one."""
+    if not request.node.get_closest_marker("report"):
+        monkeypatch.setattr("regnum.pipeline.launch.write_report", lambda *_, **__: None)
+
+
 @pytest.fixture
 def genomes(tmp_path):
     """A folder with four small simulated genomes, g0 to g3."""

@@ -6,19 +6,23 @@ from pathlib import Path
 
 import pytest
 
-from regnum.pipeline import analyses
+from regnum.pipeline import registry
+from regnum.pipeline.analyses.benchmark.stages import RankScores, ScoreMetrics
+from regnum.pipeline.analyses.benchmark.templates import TEMPLATES
 from regnum.pipeline.analyses.codon import in_memory
+from regnum.pipeline.analyses.compare.traits import TRAITS
 from regnum.pipeline.engine import ledger
+from regnum.pipeline.genomes.trees import SUPPLIED_TREE
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def table_reference():
-    outputs = [ledger.FAILURES, ledger.LEFT_OUT, ledger.SOURCES, ledger.samples_table([])]
-    for analysis in map(analyses.load, analyses.NAMES):
-        stages = analysis.stages(analysis.defaults)
-        outputs += [output for stage in (*stages.per_genome, *stages.across_genomes) for output in stage.outputs]
+    outputs = [ledger.FAILURES, ledger.LEFT_OUT, ledger.SOURCES, ledger.SAMPLES, SUPPLIED_TREE, TRAITS, TEMPLATES]
+    per_genome = [stage for analysis in registry.stages({}) for stage in analysis.per_genome]
+    for stage in (*per_genome, *registry.across_genomes({}), ScoreMetrics, RankScores):
+        outputs += stage.outputs
     lines = ["# Tables and arrays", "", "Generated from the schemas. A value is null where it is undefined."]
     for table in sorted({each for each in outputs if each.kind == "table"}, key=lambda each: each.name):
         lines += ["", f"## {table.name}", "", table.description, "", "| Column | Type | Meaning |", "|---|---|---|"]

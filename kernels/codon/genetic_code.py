@@ -15,6 +15,7 @@ CODONS = tuple("".join(bases) for bases in itertools.product(BASES, repeat=3))
 CODON_INDEX = {codon: index for index, codon in enumerate(CODONS)}
 CODON_BASES = np.array([[BASES.index(base) for base in codon] for codon in CODONS])  # (64, 3)
 IS_GC = np.array([base in "GC" for base in BASES])
+CODON_N_GC = IS_GC[CODON_BASES].sum(axis=1)
 
 CODE_NUMBERS = tuple(sorted(number for number in CodonTable.unambiguous_dna_by_id if number > 0))
 DEFAULT_CODE = 11
@@ -28,6 +29,10 @@ class Families:
     offsets: Ints
     sizes: Ints
     membership: Floats2  # (n_families, 64), 1 where the codon belongs to the family
+
+    @property
+    def members(self) -> list[Ints]:
+        return np.split(self.codons, self.offsets[1:-1])
 
     @classmethod
     def by_label(cls, labels: Sequence[Hashable | None]) -> "Families":

@@ -6,15 +6,15 @@ import math
 import numpy as np
 
 from regnum.kernels.arrays import Floats, Floats2
-from regnum.kernels.codon.genetic_code import CODON_BASES, IS_GC, GeneticCode
+from regnum.kernels.codon.genetic_code import CODON_N_GC, GeneticCode
 from regnum.kernels.codon.tally import Tally
 from regnum.kernels.jit import kernel
 
 BETA_LIMIT = 20.0
 
 
-def icub(tally: Tally) -> Floats:
-    """From 20 (one codon per amino acid) to 61 (no bias beyond GC content); NaN where there is no choice.
+def icub(tally: Tally) -> tuple[Floats, Floats]:
+    """From 20 (one codon per amino acid) to 61 (no bias beyond GC content), or NaN; and each gene's exp(-beta).
 
     The null model gives a codon with E bases of G or C the weight exp(-beta E) within its family, with beta
     set to match the gene's GC content.
@@ -31,7 +31,7 @@ def icub(tally: Tally) -> Floats:
     for shape, n in zip(shapes, n_codons, strict=True):
         null_entropy += n * np.log(shape[0] + odds * (shape[1] + odds * (shape[2] + odds * shape[3])))
     share = tally.entropy / np.where(null_entropy >= 1e-6, null_entropy, np.nan)
-    return 20 + 41 * np.clip(share, 0.0, 1.0)
+    return 20 + 41 * np.clip(share, 0.0, 1.0), odds
 
 
 @functools.cache
@@ -41,11 +41,10 @@ def _null_model(code: GeneticCode) -> tuple[Floats2, Floats2]:
     A family's partition function is a cubic in exp(-beta). Taken from its lowest term on and scaled to start
     at 1, the standard code has three different ones, so a gene needs three terms instead of eighteen.
     """
-    n_gc = IS_GC[CODON_BASES].sum(axis=1)
     members: dict[tuple[float, ...], Floats] = {}
     extra_gc, log_scale = np.zeros((2, 64))
-    for family in code.families.membership.astype(bool):
-        extra_gc[family] = above_least = n_gc[family] - n_gc[family].min()
+    for family in code.families.members:
+        extra_gc[family] = above_least = CODON_N_GC[family] - CODON_N_GC[family].min()
         terms = np.bincount(above_least, minlength=4)
         log_scale[family] = math.log(terms[0])
         if above_least.any():

@@ -6,8 +6,12 @@ import numpy as np
 
 from regnum.kernels.arrays import Floats, Ints, Mask, ratio
 from regnum.kernels.codon import adaptation, composition, effective_number
+from regnum.kernels.codon.hcub import hcub
 from regnum.kernels.codon.icub import icub
 from regnum.kernels.codon.tally import Tally
+
+# The metrics that need no reference: the seven of Liu et al. (2018) and ours. The sign is that of a biased gene.
+BIAS_METRICS = {"nc": -1, "nc_prime": -1, "nc_dagger": -1, "rcbs": 1, "cdc": 1, "scuo": 1, "icub": -1, "hcub": -1}
 
 # The sums that the metrics share take about 1 kB a gene. Blocks keep them in the cache, and memory flat.
 _BLOCK = 8192
@@ -36,6 +40,16 @@ def gene_metrics(tally: Tally, reference: Reference) -> dict[str, Floats]:
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
+def gene_and_joined_metrics(tally: Tally, reference: Reference) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The genes' metrics, and those of two more: all genes joined, and the reference genes joined."""
+    counts = np.zeros((64, tally.n_genes + 2), np.int32)
+    counts[:, :-2], counts[:, -2] = tally.counts, reference.genome_counts
+    if reference.reference_counts is not None:
+        counts[:, -1] = reference.reference_counts
+    scores = gene_metrics(Tally(counts, tally.code), reference)
+    return {name: each[:-2] for name, each in scores.items()}, {name: each[-2:] for name, each in scores.items()}
+
+
 def _score(tally: Tally, reference: Reference) -> dict[str, Floats]:
     scores = {"n_codons": tally.n_codons, **composition.gc_content(tally)}
     scores["nc"], scores["nc_impute"] = effective_number.nc(tally)
@@ -44,7 +58,8 @@ def _score(tally: Tally, reference: Reference) -> dict[str, Floats]:
     scores["rcbs"] = composition.rcbs(tally)
     scores["cdc"] = composition.cdc(tally)
     scores["scuo"] = composition.scuo(tally)
-    scores["icub"] = icub(tally)
+    scores["icub"], odds = icub(tally)
+    scores["hcub"] = hcub(tally, odds)
     scores["milc"] = adaptation.milc(tally, reference.genome_counts)
 
     scores |= dict.fromkeys(("melp", "cai", "fop", "cbi", "tai"), np.full(tally.n_genes, np.nan))

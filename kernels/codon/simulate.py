@@ -1,8 +1,10 @@
-"""Coding sequences whose distance D is known."""
+"""Coding sequences whose distance D, or whose codon counts, are known."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from regnum.kernels.arrays import Bytes, Floats, Ints, Mask, offsets_of
+from regnum.kernels.arrays import Bytes, Counts, Floats, Ints, Mask, offsets_of
 from regnum.kernels.codon.fits import model_probabilities
 from regnum.kernels.codon.genetic_code import CODON_INDEX, CODONS, DEFAULT_CODE, genetic_code
 from regnum.kernels.codon.occ import PAIR_CODONS
@@ -25,7 +27,7 @@ def simulate_genes(
     family = random.choice(len(families.sizes), len(gene), p=np.sqrt(families.sizes) / np.sqrt(families.sizes).sum())
     codons = np.empty(len(gene), np.int64)
     pairs = {frozenset(pair): pair for pair in PAIR_CODONS.tolist()}
-    for number, members in enumerate(np.split(families.codons, families.offsets[1:-1])):
+    for number, members in enumerate(families.members):
         sites = np.flatnonzero(family == number)
         if pair := pairs.get(frozenset(members.tolist())):
             codons[sites] = np.where(_takes_first_codon(gene[sites], xi, gamma, random), *pair)
@@ -38,6 +40,13 @@ def simulate_genes(
     framed[offsets[:-1]] = CODON_INDEX["ATG"]
     framed[np.arange(len(gene)) + 2 * gene + 1] = codons
     return Spans.from_offsets(_LETTERS.reshape(64, 3)[framed].ravel(), 3 * offsets)
+
+
+def spell_genes(counts: Counts, random: np.random.Generator) -> Iterator[str]:
+    """For each column of `counts`, its codons in random order, between ATG and TAA."""
+    codons = _LETTERS.view("S3")
+    for gene in counts.T:
+        yield f"ATG{codons[random.permutation(np.arange(64).repeat(gene))].tobytes().decode()}TAA"
 
 
 def _takes_first_codon(gene: Ints, xi: float, gamma: float, random: np.random.Generator) -> Mask:

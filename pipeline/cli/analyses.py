@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regnum.pipeline.cli.display import print_query, print_summary
-from regnum.pipeline.cli.options import INPUT_OPTIONS, RUN_OPTIONS, with_options
+from regnum.pipeline.cli.display import print_query, print_report_path, print_summary
+from regnum.pipeline.cli.options import INPUT_OPTIONS, KINSHIP_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, with_options
 
 if TYPE_CHECKING:
     from regnum.pipeline.results import Results
@@ -18,7 +18,7 @@ def _finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
 
 
 @click.command(short_help="Codon counts, per-gene bias metrics and the distance D.")
-@with_options(*INPUT_OPTIONS, *RUN_OPTIONS)
+@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
 @click.option(
     "--keep-first-codon/--drop-first-codon",
     default=None,
@@ -30,20 +30,37 @@ def _finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
     help="Highly expressed genes, for CAI, Fop, CBI and MELP. [default: ribosomal proteins]",
 )
 @click.option("--codon-weights", metavar="TABLE", help="CAI weights and optimal codons: columns codon, cai_w, optimal.")
-@click.option("--trna", metavar="TABLE", help="tRNA genes, for tAI: columns genome_id, anticodon, copies.")
+@click.option(
+    "--trna", metavar="TABLE", help="tRNA genes: tRNAscan-SE's table, or columns genome_id, anticodon, copies."
+)
+@click.option(
+    "--find-trna/--no-find-trna",
+    default=None,
+    help="Search a prokaryote's DNA for tRNA genes, if none are given or annotated. [default: find]",
+)
+@click.option(
+    "--abundance", metavar="TABLE", help="Protein abundance: PaxDb's table, or columns genome_id, gene_id, abundance."
+)
+@click.option(
+    "--estimator", type=click.Choice(["d_ml", "d_paper"]), help="The D that genomes are compared by. [default: d_ml]"
+)
+@click.option(
+    "--atypical-centre",
+    type=click.Choice(["median", "mean"]),
+    help="What an atypical amino acid strays from. [default: median]",
+)
 @click.option(
     "--gene-bootstrap", type=click.IntRange(min=0), metavar="N", help="Resample genes N times for an interval around D."
 )
 def codon(*, allow_failures: bool, **arguments: Any) -> None:
-    """Count codons, score every gene and measure the distance D.
+    """Count codons, score every gene, measure the distance D, and compare the genomes in a report.
 
     INPUT is files, folders, zips or patterns: GenBank, EMBL, GFF3 or GTF with DNA, CDS FASTA or bare assemblies,
-    plain or compressed. Options that affect results are stored,
-    and later runs into the same folder inherit them.
+    plain or compressed. Options that affect results are stored, and later runs into the same folder inherit them.
 
     \b
       regnum codon genomes/ -o results
-      regnum codon --samples samples.tsv --trna trna.tsv -o results
+      regnum codon --samples samples.tsv --tree species.nwk -o results
     """
     from regnum.pipeline.engine import interrupts
 
@@ -52,6 +69,38 @@ def codon(*, allow_failures: bool, **arguments: Any) -> None:
 
         results = codon(**arguments)
     _finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
+
+
+@click.command(short_help="Any per-genome number against traits, with PGLS on a tree.")
+@click.argument("results")
+@click.option("--traits", metavar="TABLE", help="Traits by genome_id or species, besides those of the sample sheet.")
+@click.option(
+    "--column", metavar="NAME", multiple=True, help="A number to explain. [default: each analysis's main ones]"
+)
+@click.option(
+    "--trait", metavar="NAME", multiple=True, help="What to set it against. [default: all of your own columns]"
+)
+@click.option("--covariate", metavar="NAME", multiple=True, help="A number that each regression allows for.")
+@with_options(*KINSHIP_OPTIONS, *WORK_OPTIONS)
+def compare(**arguments: Any) -> None:
+    """Set per-genome numbers of RESULTS against traits: group tests for labels, regression for numbers, and PGLS.
+
+    A NAME is a column of the sheet, of --traits, or of a table with a row per genome: d_ml, genomes.n_genes,
+    delta_rg:nc_prime. log10:NAME takes its logarithm, and labels:NAME takes numbers as labels.
+
+    \b
+      regnum compare results --traits lifestyles.csv --tree species.nwk
+      regnum compare results --column delta_rg --trait log10:doubling_hours
+    """
+    from regnum.pipeline import compare
+
+    results = compare(**arguments)
+    if not arguments["quiet"]:
+        from regnum.pipeline.analyses.compare.tables import ALL_TESTS
+
+        print_query(results, f"{ALL_TESTS} LIMIT 20")
+        notes = results.query("FROM notes WHERE topic LIKE 'compare%'")["note"]
+        print_report_path(results, *notes, "All tests are in compare_groups, compare_regression and compare_pgls.")
 
 
 @click.command(short_help="Simulate a small clade and analyse it.")

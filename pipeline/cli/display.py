@@ -31,12 +31,18 @@ def print_summary(results: "Results", *, quiet: bool) -> None:
     if not quiet:
         lines.append(f"Results for {counted(summary.n_stored, 'genome')}: {results.path}")
         lines.append(f"See them with: regnum status {shlex.quote(results.path)}")
+        lines += [f"Report: {results.report_path}"] * results.is_reported
     if not quiet or summary.failed:
         lines.append(
             f"{'Done' if summary.computed or summary.failed else 'Up to date'} in {duration(summary.seconds)}: "
             f"{len(summary.computed):,} computed, {summary.n_unchanged:,} unchanged, {len(summary.failed):,} failed."
         )
     for line in lines:
+        click.echo(printable(line), err=True)
+
+
+def print_report_path(results: "Results", *lines: str) -> None:
+    for line in (*lines, *[f"Report: {results.report_path}"] * results.is_reported):
         click.echo(printable(line), err=True)
 
 

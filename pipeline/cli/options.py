@@ -53,6 +53,18 @@ RUN_OPTIONS = (
     click.option(
         "--seed", type=click.IntRange(min=0), metavar="N", help="For all that is drawn at random. [default: 0]"
     ),
+    click.option("--replace", is_flag=True, help="Let other files take the place of a stored genome's."),
+    click.option("--recompute", is_flag=True, help="Accept other options or sheet values, and redo what they affect."),
+    click.option("--allow-failures", is_flag=True, help="Exit with 0, not 3, when some genomes fail."),
+)
+KINSHIP_OPTIONS = (
+    click.option("--group-by", metavar="COLUMN", help="A rank or sheet column. [default: kingdom, else domain]"),
+    click.option("--tree", metavar="NEWICK", help="A tree of the genomes, with branch lengths, for PGLS."),
+    click.option("--outgroup", metavar="ID", multiple=True, help="Root the tree between these tips and the rest."),
+    click.option("--midpoint", is_flag=True, help="Root the tree at its midpoint, as an unrooted one is by default."),
+)
+QUIET = click.option("-q", "--quiet", is_flag=True, help="Print only failures and errors.")
+WORK_OPTIONS = (
     click.option(
         "--workers",
         type=click.IntRange(min=1),
@@ -60,11 +72,8 @@ RUN_OPTIONS = (
         help="Worker processes; 1 runs in this process. [default: by the size of the job]",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on an existing Dask cluster."),
-    click.option("--replace", is_flag=True, help="Let other files take the place of a stored genome's."),
-    click.option("--recompute", is_flag=True, help="Accept other options or sheet values, and redo what they affect."),
-    click.option("--allow-failures", is_flag=True, help="Exit with 0, not 3, when some genomes fail."),
-    click.option("--no-report", is_flag=True, expose_value=False, help="Write no report (no analysis has one yet)."),
-    click.option("-q", "--quiet", is_flag=True, help="Print only failures and errors."),
+    click.option("--report/--no-report", default=True, help="Write report.html and figures/. [default: report]"),
+    QUIET,
 )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import click
 
 from regnum.pipeline.cli.display import print_query, print_status
-from regnum.storage.wording import counted
+from regnum.storage.wording import counted, printable
 
 _RESULTS = click.argument("results")
 
@@ -77,11 +77,20 @@ def export(
         raise click.UsageError(f"Name one table, or give a folder with -o. The tables are: {', '.join(found.tables)}.")
 
 
+@click.command(short_help="Write the report again.")
+@_RESULTS
+def report(results: str) -> None:
+    """Bring RESULTS/report.html and RESULTS/figures/ up to date, as a run does at its end, and print its path."""
+    from regnum.pipeline import write_report
+
+    click.echo(printable(write_report(results)))
+
+
 @click.command(short_help="Take genomes out of the results.")
 @_RESULTS
 @click.argument("genomes", nargs=-1, required=True, metavar="GENOME_ID...")
 def remove(results: str, genomes: tuple[str, ...]) -> None:
-    """Take genomes out of every table of RESULTS, and bring the arrays and summaries up to date.
+    """Take genomes out of every table of RESULTS, and bring the summaries and the report up to date.
 
     \b
       regnum remove results GCF_000005845.2 bin.10

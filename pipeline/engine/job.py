@@ -1,7 +1,7 @@
 """What the engine is asked to do, in terms that hold no biology."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
@@ -11,7 +11,7 @@ import pyarrow as pa
 from regnum.pipeline.engine.stages import G, GenomeStage, PartStage, Recipe, digest
 from regnum.storage.formats.archive import size_and_stamp
 from regnum.storage.results.log import Source
-from regnum.storage.results.schema import Table
+from regnum.storage.results.schema import Rows, Table
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -84,6 +84,8 @@ class Stages(Generic[G]):
     reader: Reader[G]
     per_genome: Sequence[GenomeStage[G]]
     across_genomes: Sequence[PartStage] = ()  # in the order in which they must run
+    headlines: Sequence[str] = ()  # its main per-genome numbers, as `compare` names them
+    traits: Sequence[str] = ()  # those of its numbers that are worth setting the headlines against
 
     def current_recipes(self) -> dict[str, str]:
         reader = self.reader.recipe
@@ -110,7 +112,10 @@ class Analysis:
     name: str
     defaults: Mapping[str, Any]  # of the options that are stored and inherited
     stages: Callable[[Mapping[str, Any]], Stages[Any]]
-    filters: Collection[str] = ()  # those options that only decide which genomes are added, and so may change freely
+    free_options: Collection[str] = ()  # those that no per-genome result depends on, and so may change freely
+
+
+StagesOf = Callable[[Mapping[str, Any]], Iterable[PartStage]]  # from the stored settings, in the order of running
 
 
 @dataclass(frozen=True)
@@ -120,8 +125,21 @@ class Job:
     options: Mapping[str, Any]  # only those that the user gave; the rest are inherited, else the defaults
     extras: Mapping[str, Any] = field(default_factory=dict)  # "table/genome", or "table/" for every genome
     left_out: Mapping[str, str] = field(default_factory=dict)  # why, by genome
+    supplied: Sequence[Rows] = ()  # whole tables for the stages across genomes; each replaces the stored one
+    across_genomes: StagesOf | None = None  # if there are more than the analysis's own
     replace: bool = False
     recompute: bool = False
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """Work on a results folder that reads no genome."""
+
+    action: str
+    stages: StagesOf
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    supplied: Sequence[Rows] = ()
+    removed: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """The tables that repeat what the log knows, so that it can be queried without regnum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from regnum.pipeline.engine.stages import GenomeStage, digest
 from regnum.storage.results.log import Commit, Needs, State
-from regnum.storage.results.schema import GENOME_ID, Column, Kind, Table
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
 from regnum.storage.results.shards import RowWriter
 from regnum.storage.results.store import Store
 
@@ -35,27 +36,35 @@ SOURCES = Table(
         Column("checksum", Kind.TEXT, "XXH3-128 of its decompressed content; null if no stage has needed the file"),
     ),
 )
+SAMPLES = Table(
+    "samples",
+    "A genome that was read, with the other columns of its sheet, its lineage and its catalogue entry.",
+    (GENOME_ID,),
+)
 
 
-def samples_table(columns: Sequence[str]) -> Table:
-    carried = [Column(name, Kind.LABEL, f"Its {name}, as text") for name in columns]
-    return Table(
-        "samples",
-        "A genome that was read, with the other columns of its sheet, its lineage and its catalogue entry.",
-        (GENOME_ID, *carried),
+def with_text_columns(table: Table, names: Iterable[str]) -> Table:
+    return replace(
+        table, columns=(*table.columns, *(Column(name, Kind.LABEL, f"Its {name}, as text") for name in names))
     )
+
+
+def stage_tables(store: Store, tables: Iterable[Rows]) -> Commit:
+    """Stage those that differ from what is stored. Each is a whole table, of JSON values, and a result of its own."""
+    commit = Commit()
+    for rows in tables:
+        name, key = f"{rows.table.name}/", digest(rows.values)
+        if store.state.keys.get(name) != key:
+            with RowWriter(store.folder, store.staging, rows.table, rows.table.name, by_genome=False) as writer:
+                writer.add("", rows)
+            commit.put.files[writer.path] = writer.record
+            commit.put.keys[name], commit.put.needs[name] = key, Needs(stages=[], genomes=None)
+    return commit
 
 
 def update_ledger(store: Store, stages: Sequence[GenomeStage[Any]] = ()) -> Commit:
     """Stage the ledger tables that are out of date, and an empty shard for any declared table that has none."""
-    commit = Commit()
-    for table, rows in _ledger(store.state):
-        name, key = f"{table.name}/", digest(rows)
-        if store.state.keys.get(name) != key:
-            with RowWriter(store.folder, store.staging, table, table.name, by_genome=False) as writer:
-                writer.add("", table.rows(**{c.name: [row.get(c.name) for row in rows] for c in table.columns}))
-            commit.put.files[writer.path] = writer.record
-            commit.put.keys[name], commit.put.needs[name] = key, Needs(stages=[], genomes=None)
+    commit = stage_tables(store, (table.records(rows) for table, rows in _ledger(store.state)))
     present = set(store.state.names("table"))
     for stage in stages:
         for table in (table for table in stage.outputs if table.name not in present):
@@ -71,10 +80,10 @@ def _ledger(state: State) -> Iterator[tuple[Table, list[dict[str, Any]]]]:
     yield (
         SOURCES,
         [
-            {"genome_id": genome, "role": role, **source, "stamp": None}
+            {"genome_id": genome, "role": role, **source}
             for genome, by_role in sources
             for role, source in sorted(by_role.items())
         ],
     )
     samples = [{**state.metadata.get(genome, {}), "genome_id": genome} for genome, _ in sources]
-    yield samples_table(sorted({column for row in samples for column in row} - {"genome_id"})), samples
+    yield with_text_columns(SAMPLES, sorted({column for row in samples for column in row} - {"genome_id"})), samples

@@ -22,10 +22,10 @@ class PartPhase:
 
     def __init__(self, stage: PartStage, store: Store) -> None:
         self._stage, self._store = stage, store
-        self._inputs = store.snapshot.narrowed(stage.inputs)
+        self._inputs = store.snapshot.narrowed((*stage.inputs, *stage.optional_inputs))
         files = self._inputs.state.files.values()
         self._upstream = {name: store.state.units(name) for name in sorted({file["stage"] for file in files})}
-        has_inputs = {file["name"] for file in files if file["units"]} == {each.name for each in stage.inputs}
+        has_inputs = {file["name"] for file in files if file["units"]} >= {each.name for each in stage.inputs}
         self._parts = list(stage.parts(self._inputs)) if has_inputs else []
         self._everything = digest(self._upstream)
         self._keys = {part.label: self._key(part) for part in self._parts}
@@ -39,9 +39,14 @@ class PartPhase:
     def is_current(self) -> bool:
         return self._wanted == self._stored
 
+    @property
+    def n_parts(self) -> int:
+        return len(self._parts)
+
     def run(self, executor: Executor, progress: Progress) -> None:
-        obsolete = [f"{self._stage.name}/{unit}" for unit in self._stored if unit not in self._wanted]
-        self._store.commit(Commit(drop={"keys": obsolete}))
+        # All that is out of date goes first, so that parts made under different options are never seen together.
+        outdated = [f"{self._stage.name}/{unit}" for unit, key in self._stored.items() if self._wanted.get(unit) != key]
+        self._store.commit(Commit(drop={"keys": outdated}))
         stale = {unit for unit, key in self._wanted.items() if self._stored.get(unit) != key}
         if stale and self._arrays:
             self._fill_arrays(executor, progress)

@@ -45,7 +45,7 @@ def make_plan(job: Job, state: State) -> Plan:
     with_results = {genome: facts.pop(genome) for genome in assigned & facts.keys() & state.sources.keys()}
     for commit in facts.values():
         opening.absorb(commit)
-    opening.put.left_out = _changed(job.left_out, state.left_out)
+    opening.put.left_out = changed(job.left_out, state.left_out)
     for genome in {subject.id for subject in job.subjects} - assigned:
         if subjects[genome].sources != state.sources[genome]:
             opening.put.sources[genome] = dict(subjects[genome].sources)  # the same files, elsewhere
@@ -58,7 +58,7 @@ def make_plan(job: Job, state: State) -> Plan:
     return Plan(stages, settings, assignments, opening, with_results, rules if is_switch else Commit())
 
 
-def _changed(new: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+def changed(new: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in new.items() if name not in old or old[name] != value}
 
 
@@ -68,7 +68,7 @@ def _settle_options(job: Job, state: State) -> dict[str, Any]:
     differing = [
         f"--{name.replace('_', '-')}: stored {_shown(stored[name])}, given {_shown(value)}"
         for name, value in job.options.items()
-        if stored.get(name, value) != value and name not in job.analysis.filters
+        if stored.get(name, value) != value and name not in job.analysis.free_options
     ]
     # A table for every genome, under "table/", is an option too.
     differing += [
@@ -91,9 +91,9 @@ def _shown(value: Any) -> str:
 def _settle_rules(job: Job, state: State, settings: Mapping[str, Any], stages: Stages[Any]) -> tuple[Commit, bool]:
     """What changes for all genomes alike, and whether that outdates stored results."""
     rules = Commit()
-    rules.put.settings = _changed(settings, state.settings)
-    rules.put.recipes = _changed(stages.recipes, state.recipes)
-    rules.put.extras = _changed({name: value for name, value in job.extras.items() if name.endswith("/")}, state.extras)
+    rules.put.settings = changed(settings, state.settings)
+    rules.put.recipes = changed(stages.recipes, state.recipes)
+    rules.put.extras = changed({name: value for name, value in job.extras.items() if name.endswith("/")}, state.extras)
     outdated = [stage for stage in rules.put.recipes if state.units(stage)]
     if outdated and not job.recompute:
         raise RefusedError(
@@ -122,7 +122,7 @@ def _settle_facts(job: Job, state: State) -> dict[str, Commit]:
             f"the sheet or taxonomy differs from what is stored:{listing(differing)}\n"
             "Add --recompute to take the new values; only what depends on them is redone."
         )
-    for name, value in _changed(job.extras, state.extras).items():
+    for name, value in changed(job.extras, state.extras).items():
         if genome := name.partition("/")[2]:
             facts[genome].put.extras[name] = value
     return dict(facts)

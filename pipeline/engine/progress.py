@@ -16,8 +16,8 @@ class Progress:
     def __init__(self, *, quiet: bool) -> None:
         self._quiet = quiet
 
-    def say(self, line: str) -> None:
-        if not self._quiet:
+    def say(self, *lines: str) -> None:
+        for line in () if self._quiet else lines:
             print(printable(line), file=sys.stderr, flush=True)
 
     @contextmanager

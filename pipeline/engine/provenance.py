@@ -9,7 +9,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-_LIBRARIES = ("regnum", "numpy", "scipy", "numba", "biopython", "pyarrow", "zarr", "dask", "distributed")
+_LIBRARIES = (
+    *("regnum", "numpy", "scipy", "numba", "scikit-learn", "biopython", "pyrodigal", "pyaragorn"),
+    *("pyarrow", "zarr", "dask", "distributed"),
+)
 
 
 def now() -> str:
@@ -21,7 +24,7 @@ def describe_run(action: str, options: Mapping[str, Any], n_genomes: int) -> dic
         "action": action,
         "command": shlex.join(sys.argv),
         "options": dict(options),
-        "versions": _versions(),
+        "versions": versions(),
         "n_genomes": n_genomes,
         "started": now(),
         "finished": None,
@@ -29,5 +32,5 @@ def describe_run(action: str, options: Mapping[str, Any], n_genomes: int) -> dic
 
 
 @functools.cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}

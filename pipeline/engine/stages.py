@@ -23,8 +23,8 @@ NOT_IN_KEY = {"in_key": False}  # the metadata of a field that changes no result
 
 
 def digest(*values: Any) -> str:
-    """A hash of JSON values that is the same in every process and on every machine."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
+    """A hash of JSON values and dataclasses that is the same in every process and on every machine."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True, default=asdict).encode())
 
 
 def random_stream(seed: int, *names: str) -> np.random.Generator:
@@ -39,8 +39,8 @@ class Recipe:
 
     @property
     def recipe(self) -> str:
-        in_key = {field.name for field in fields(self) if field.metadata.get("in_key", True)}
-        return digest(self.name, self.version, {name: value for name, value in asdict(self).items() if name in in_key})
+        in_key = {each.name: getattr(self, each.name) for each in fields(self) if each.metadata.get("in_key", True)}
+        return digest(self.name, self.version, in_key)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class GenomeStage(Recipe, ABC, Generic[G]):
 
     @abstractmethod
     def run(self, genome: G) -> Iterable[Rows]:
-        """At most one `Rows` per output table."""
+        """Any number of `Rows` per output table."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,14 @@ class PartStage(Recipe, ABC):
     Parts that fill arrays are committed together.
     """
 
-    inputs: ClassVar[tuple[Table | Array, ...]]
+    inputs: ClassVar[tuple[Table | Array, ...]]  # it has no parts until all of these exist
     outputs: ClassVar[tuple[Table | Array, ...]]
+    seconds_per_part: ClassVar[float] = 0.0  # a rough figure, for deciding whether a cluster is worth starting
+
+    @property
+    def optional_inputs(self) -> Sequence[Table]:
+        """Tables that it reads if they exist."""
+        return ()
 
     @abstractmethod
     def parts(self, inputs: Snapshot) -> Sequence[Part]:

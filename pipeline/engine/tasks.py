@@ -1,5 +1,6 @@
 """What runs on a worker, or in process: read, compute, write to staging, and return a commit as the receipt."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -38,16 +39,16 @@ class GenomeTask:
             for assignment in self.assignments:
                 if interrupts.requested():
                     break
-                for stage, tables in self._compute(assignment, receipt):
+                for stage, outputs in self._compute(assignment, receipt):
                     for table in stage.outputs:
                         if table not in writers:
                             writer = RowWriter(self.stored.folder, self.staging, table, stage.name, by_genome=True)
                             writers[table] = stack.enter_context(writer)
-                        writers[table].add(assignment.subject.id, tables.get(table))
+                        writers[table].add(assignment.subject.id, *(rows for rows in outputs if rows.table is table))
         receipt.put.files = {writer.path: writer.record for writer in writers.values()}
         return receipt
 
-    def _compute(self, assignment: Assignment, receipt: Commit) -> list[tuple[GenomeStage[Any], dict[Table, Rows]]]:
+    def _compute(self, assignment: Assignment, receipt: Commit) -> list[tuple[GenomeStage[Any], list[Rows]]]:
         """All of a genome's stages or none."""
         subject, step, results = assignment.subject, self.stages.reader.name, []
         try:
@@ -57,7 +58,7 @@ class GenomeTask:
             for stage in self.stages.per_genome:
                 if assignment.stored_keys.get(stage.name, keys[stage.name]) != keys[stage.name]:
                     step = stage.name
-                    results.append((stage, {rows.table: rows for rows in stage.run(genome)}))
+                    results.append((stage, list(stage.run(genome))))
         except LeftOutError as reason:
             receipt.put.left_out[subject.id] = str(reason)
             return []
@@ -100,14 +101,14 @@ class PartTask:
 
     def __call__(self) -> Commit:
         folder, receipt = self.inputs.folder, Commit()
-        tables: dict[str, Rows] = {}
+        tables: dict[str, list[Rows]] = defaultdict(list)
         for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
             if isinstance(output, Tile):
                 write_tile(folder, self.arrays[output.array.name], output)
             else:
-                tables[output.table.name] = output
+                tables[output.table.name].append(output)
         for table in (output for output in self.stage.outputs if isinstance(output, Table)):
             with RowWriter(folder, self.staging, table, self.stage.name, by_genome=False) as writer:
-                writer.add(self.unit, tables.get(table.name))
+                writer.add(self.unit, *tables[table.name])
             receipt.put.files[writer.path] = writer.record
         return receipt

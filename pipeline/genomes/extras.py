@@ -11,9 +11,9 @@ from regnum.storage.errors import InputError
 from regnum.storage.formats.sheet import Row, read_sheet
 
 
-class RowError(Exception):
+class RowError(ValueError):
     def __init__(self, row: Row, problem: str) -> None:
-        super().__init__(f"row {row.number}: {problem}.")
+        super().__init__(f"row {row.number}: {problem}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,9 @@ class ExtraTable:
     aliases: Mapping[str, Sequence[str]]  # the first of these columns is required
     parse: Callable[[Sequence[Row]], Any]  # one genome's rows, as a JSON value
     may_serve_all: bool = False  # whether a table that names no genome can stand for every genome
+    read_native: Callable[[str], Any] = lambda _: (
+        None
+    )  # the same value from a program's own output, if the file is that
 
 
 def read_extras(
@@ -54,6 +57,8 @@ def read_extras(
 
 def _read_by_genome(table: ExtraTable, path: str) -> dict[str, Any]:
     """Under "" if the table has no genome_id column."""
+    if (native := table.read_native(path)) is not None:
+        return {"": native}
     aliases = {"genome_id": ("genome_id", "genome", "sample", "sample_id"), **table.aliases}
     sheet = read_sheet(path, aliases, one_of=[next(iter(table.aliases))])
     if not sheet.rows:
@@ -65,5 +70,5 @@ def _read_by_genome(table: ExtraTable, path: str) -> dict[str, Any]:
         rows[row.get("genome_id")].append(row)
     try:
         return {genome: table.parse(own) for genome, own in rows.items()}
-    except RowError as error:
-        raise InputError(path, str(error)) from None
+    except ValueError as error:
+        raise InputError(path, f"{error}.") from None

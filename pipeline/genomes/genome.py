@@ -73,6 +73,11 @@ class Genome:
     def gene_ids(self) -> pa.Array:
         return packed_text(*self.cds.ids[self.genes].pack())
 
+    def rows_among(self, names: Spans) -> Ints:
+        """Where each gene's id, locus tag and protein id first stand among these names, or -1. Shape (3, n_genes)."""
+        own = [each[self.genes] for each in (self.cds.ids, self.cds.locus_tags, self.cds.protein_ids)]
+        return Spans.concatenate(own).rows_in(names).reshape(3, -1)
+
     @cached_property
     def triplets(self) -> Triplets:
         return self.selection.triplets[self.selection.counts]

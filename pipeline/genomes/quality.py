@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from regnum.kernels.codon.genetic_code import CODON_BASES, IS_GC
+from regnum.kernels.codon.genetic_code import CODON_N_GC
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS
@@ -29,7 +29,7 @@ GENOMES = Table(
         Column(
             "genetic_code_origin", Kind.LABEL, "sheet, option, annotation, taxonomy, gene_calling, inferred or default"
         ),
-        Column("n_contigs", Kind.TOTAL, "Sequences of its DNA. This and the next three are null for CDS FASTA"),
+        Column("n_contigs", Kind.TOTAL, "Sequences of its DNA. This and the next three are null if no DNA was read"),
         Column("length", Kind.TOTAL, "Bases of its DNA"),
         Column(
             "n50", Kind.TOTAL, "The length of the contig at which, from the longest down, half the bases are reached"
@@ -46,6 +46,7 @@ GENOMES = Table(
         Column("coding_gc", Kind.FLOAT, "Share of G and C in the counted codons"),
         Column("warnings", Kind.TEXT, "What deserves a look"),
     ),
+    key=("genome_id",),
 )
 SKIPPED_GENES = Table(
     "skipped_genes",
@@ -53,7 +54,6 @@ SKIPPED_GENES = Table(
     (GENOME_ID, GENE_ID, RECORD, Column("reason", Kind.LABEL, f"One of: {', '.join(REASONS)}")),
 )
 
-_GC_SHARE = IS_GC[CODON_BASES].mean(axis=1)
 _FEW_GENES = 100
 
 
@@ -82,7 +82,7 @@ class GenomeQuality(GenomeStage[Genome]):
             n_duplicate_ids=np.count_nonzero(cds.ids.first_equal() != np.arange(len(cds))),
             n_codons=totals.sum(),
             n_ambiguous_codons=genome.triplets.n_ambiguous.sum(),
-            coding_gc=(totals * _GC_SHARE).sum() / totals.sum(),
+            coding_gc=totals @ CODON_N_GC / (3 * totals.sum()),
             warnings="; ".join(_warnings(genome, skipped)),
         )
         rows, names = np.flatnonzero(~selection.counts), list(REASONS)

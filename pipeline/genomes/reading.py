@@ -32,6 +32,7 @@ _CALLING_VERSION = 1
 class GenomeReader(Reader[Genome]):
     rules: Rules
     min_genes: int = field(default=0, metadata=NOT_IN_KEY)
+    wants_dna: bool = field(default=False, metadata=NOT_IN_KEY)  # a prokaryote's, even if the genes do not need it
 
     name: ClassVar = "read"
     version: ClassVar = 1
@@ -48,6 +49,8 @@ class GenomeReader(Reader[Genome]):
             raise InputError(files.main_path, NO_CODONS)
         if subject.is_new and len(genome.genes) < self.min_genes:
             raise LeftOutError(f"it has {len(genome.genes):,} genes, and min_genes is {self.min_genes}")
+        if self.wants_dna and _gigabytes(subject, "dna") * 1e9 < 2 * calling.MAX_BASES:
+            genome = replace(genome, annotation=replace(genome.annotation, dna=genome.dna))
         return genome, files.checksums()
 
     def checksum(self, path: str) -> str:
@@ -57,15 +60,19 @@ class GenomeReader(Reader[Genome]):
         return stream.checksum
 
     def gigabytes(self, subject: Subject) -> float:
-        return sum(
-            source["bytes"] * (4.5 if source["path"].lower().endswith(COMPRESSION_SUFFIXES) else 1) / 1e9
-            for role, source in subject.sources.items()
-            if role != "proteins"
-        )
+        return _gigabytes(subject, "genes", "dna")
 
     def seconds(self, subject: Subject) -> float:
         is_bare = "genes" not in subject.sources
         return min(self.gigabytes(subject), calling.MAX_BASES / 1e9) * _CALLING_SECONDS_PER_GIGABYTE * is_bare
+
+
+def _gigabytes(subject: Subject, *roles: str) -> float:
+    return sum(
+        source["bytes"] * (4.5 if source["path"].lower().endswith(COMPRESSION_SUFFIXES) else 1) / 1e9
+        for role, source in subject.sources.items()
+        if role.startswith(roles)
+    )
 
 
 class GenomeFiles:

@@ -54,6 +54,7 @@ class Selection:
     codes: Ints  # each gene's own; they differ from the genome's only where the annotation says so
     framed: Spans  # the sequences from their first whole codon
     triplets: Triplets
+    is_organelle: Mask  # beside nuclear genes
 
     @property
     def counts(self) -> Mask:
@@ -104,7 +105,7 @@ def select_genes(cds: CodingSequences, rules: Rules, metadata: Mapping[str, str]
             lengths = framed.lengths // 3 - (n_stops - n_inner_stops)  # less the last stop, which GTF leaves out
             skip("isoform", _is_shorter_isoform(cds.gene, lengths, reasons == COUNTED))
     skip("empty", framed.lengths // 3 - triplets.n_ambiguous == n_stops)
-    return Selection(genetic_code(number), origin, reasons, codes, framed, triplets)
+    return Selection(genetic_code(number), origin, reasons, codes, framed, triplets, flaws["organelle"])
 
 
 def _annotated_code(codes: Ints) -> tuple[int, str] | None:

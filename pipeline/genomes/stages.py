@@ -30,6 +30,6 @@ class KeepCalledGenes(GenomeStage[Genome]):
             yield genome.called_genes
 
 
-def reading(options: Mapping[str, Any]) -> tuple[GenomeReader, tuple[GenomeStage[Genome], ...]]:
+def reading(options: Mapping[str, Any], *, wants_dna: bool) -> tuple[GenomeReader, tuple[GenomeStage[Genome], ...]]:
     rules = Rules(**{name: options[name] for name in asdict(Rules())})
-    return GenomeReader(rules, options["min_genes"]), (GenomeQuality(), KeepCalledGenes(rules.genetic_code))
+    return GenomeReader(rules, options["min_genes"], wants_dna), (GenomeQuality(), KeepCalledGenes(rules.genetic_code))

@@ -1,15 +1,30 @@
-"""The one rule for a tree that the user supplies."""
+"""The one rule for a tree that the user supplies. It is stored whole, so that genomes added later find their tips."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regnum.kernels.arrays import Ints
+from regnum.kernels.phylo import rooting
 from regnum.kernels.phylo.tree import Tree
-from regnum.pipeline.genomes.matching import match_labels_of, note
+from regnum.pipeline.genomes.matching import Matches, match_labels_of, note
 from regnum.storage.errors import InputError
 from regnum.storage.formats.newick import read_tree
+from regnum.storage.results.schema import Column, Kind, Rows, Table, to_numpy
+from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.wording import counted
+
+SUPPLIED_TREE = Table(
+    "supplied_tree",
+    "A node of the tree that was given with --tree, once rooted. The first row is the root.",
+    (
+        Column("parent", Kind.COUNT, "The row of its parent, from 0; -1 for the root"),
+        Column("length", Kind.FLOAT, "Of the branch above it"),
+        Column("label", Kind.TEXT, "Its name in the file"),
+        Column("root", Kind.LABEL, "How the root was chosen"),
+    ),
+)
 
 
 def tree_for_genomes(path: str, genome_ids: Collection[str]) -> tuple[Tree, list[str]]:
@@ -17,6 +32,68 @@ def tree_for_genomes(path: str, genome_ids: Collection[str]) -> tuple[Tree, list
 
     Whether a missing genome or a missing length is an error is for the analysis to say.
     """
+    tree, matches, notes = _read(path, genome_ids)
+    tree = tree.pruned_to(matches.label_of.values())
+    genome_of = {label: genome_id for genome_id, label in matches.label_of.items()}
+    labels = list(tree.labels)
+    for tip in tree.tips:
+        labels[tip] = genome_of[labels[tip]]
+    tree = _without_negative_lengths(replace(tree, labels=tuple(labels)), path, notes)
+    if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
+        notes.append(f"{path}: {counted(n_missing, 'branch length')} missing")
+    return tree, notes
+
+
+def supplied_tree(
+    path: str, genome_ids: Collection[str], outgroup: Sequence[str], *, at_midpoint: bool
+) -> tuple[Rows, list[str]]:
+    """The rows to store, and notes for the user. `outgroup` names tips or genomes."""
+    tree, matches, notes = _read(path, genome_ids)
+    if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
+        raise InputError(path, f"lacks {counted(n_missing, 'branch length')}. PGLS needs a tree with all of them.")
+    tree = _without_negative_lengths(tree, path, notes)
+    tree, root = _rooted(tree, path, [matches.label_of.get(name, name) for name in outgroup], at_midpoint=at_midpoint)
+    notes.append(f"{path}: is rooted at {root}")
+    rows = SUPPLIED_TREE.rows(parent=tree.parents.tolist(), length=tree.lengths.tolist(), label=tree.labels, root=root)
+    return rows, notes
+
+
+def _rooted(tree: Tree, path: str, outgroup: Sequence[str], *, at_midpoint: bool) -> tuple[Tree, str]:
+    """IQ-TREE, RAxML and PHYLIP write an unrooted tree from the fork next to one tip, which is no place for a root.
+
+    Any other outermost node is the user's root, as it is in R.
+    """
+    if outgroup:
+        try:
+            return rooting.outgroup_rooted(tree, outgroup), f"the outgroup {', '.join(outgroup)}"
+        except ValueError as error:
+            raise InputError(path, f"cannot be rooted with --outgroup: {error}.") from None
+    if at_midpoint or (np.count_nonzero(tree.parents == 0) == 3 and (tree.parents[tree.tips] == 0).any()):
+        return rooting.midpoint_rooted(tree), "its midpoint"
+    return tree, "its own root"
+
+
+@dataclass(frozen=True)
+class GenomeTree:
+    tree: Tree
+    tips: Ints  # each genome's node, or -1; nodes are numbered in the order in which the tree is drawn
+    root: str
+
+
+def stored_tree(snapshot: Snapshot, genome_ids: Sequence[str]) -> GenomeTree | None:
+    if not snapshot.has(SUPPLIED_TREE.name):
+        return None
+    rows = snapshot.read(SUPPLIED_TREE.name)
+    labels = tuple(label or "" for label in rows["label"].to_pylist())
+    parents, lengths = to_numpy(rows["parent"]).astype(np.int64), to_numpy(rows["length"]).copy()
+    tree = Tree(parents, lengths, labels, np.full(len(labels), np.nan))
+    node_of = dict(zip(tree.tip_labels, tree.tips.tolist(), strict=True))
+    label_of = match_labels_of("the stored tree (--tree replaces it)", node_of, genome_ids).label_of
+    tips = np.array([node_of[label_of[genome]] if genome in label_of else -1 for genome in genome_ids], np.int64)
+    return GenomeTree(tree, tips, rows["root"][0].as_py())
+
+
+def _read(path: str, genome_ids: Collection[str]) -> tuple[Tree, Matches, list[str]]:
     notes: list[str] = []
     tree = read_tree(path, notes.append)
     matches = match_labels_of(path, tree.tip_labels, genome_ids)
@@ -24,16 +101,10 @@ def tree_for_genomes(path: str, genome_ids: Collection[str]) -> tuple[Tree, list
         examples = f"a tip is named {tree.tip_labels[0]!r} and a genome {min(genome_ids, default='')!r}"
         raise InputError(path, f"no tip matches a genome: {examples}. Name the tips after the genomes' ids or files.")
     notes += replace(matches, unmatched_labels=[]).notes(path)
-    notes += note(path, "tip", "pruned for matching no genome", matches.unmatched_labels)
+    return tree, matches, notes + note(path, "tip", "pruned for matching no genome", matches.unmatched_labels)
 
-    tree = tree.pruned_to(matches.label_of.values())
-    genome_of = {label: genome_id for genome_id, label in matches.label_of.items()}
-    labels = list(tree.labels)
-    for tip in tree.tips:
-        labels[tip] = genome_of[labels[tip]]
 
+def _without_negative_lengths(tree: Tree, path: str, notes: list[str]) -> Tree:
     if n_negative := int(np.sum(tree.lengths < 0)):
         notes.append(f"{path}: {counted(n_negative, 'negative branch length')} set to 0")
-    if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
-        notes.append(f"{path}: {counted(n_missing, 'branch length')} missing")
-    return replace(tree, labels=tuple(labels), lengths=np.maximum(tree.lengths, 0)), notes
+    return replace(tree, lengths=np.maximum(tree.lengths, 0))

@@ -91,6 +91,7 @@ class CodingSequences(Columns):
 
 @dataclass(frozen=True)
 class TrnaGene:
+    contig: str
     amino_acid: str
     anticodon: str  # empty where the annotation does not give it
 
@@ -149,21 +150,27 @@ def number_genes(names: Spans, sequence: Ints, low: Ints, high: Ints) -> Ints:
 
 def declared_stops(exceptions: Spans, sequence: Ints, dna: Dna) -> Ints:
     """How many entries of each ``transl_except`` point at a stop codon. A position that cannot be read is believed."""
-    declared, placed = np.zeros(len(exceptions), np.int64), []
-    for row in np.flatnonzero(exceptions.is_filled).tolist():
-        first, last = dna.offsets[sequence[row]], dna.offsets[sequence[row] + 1]
-        for place, meaning in re.findall(r"pos:(.{1,200}?),\s*aa:\s*(\w+)", exceptions.text(row), re.DOTALL):
-            triplet = re.fullmatch(r"(complement\()?(\d{1,15})\.\.(\d{1,15})\)?", "".join(place.split()))
-            if meaning.upper() == "TERM":
-                continue
-            if triplet and int(triplet[3]) - int(triplet[2]) == 2 and 3 <= int(triplet[3]) <= last - first:
-                placed.append((row, first + int(triplet[3]), bool(triplet[1])))
-            else:
-                declared[row] += 1
-    if placed:
-        rows, ends, is_reverse = map(np.array, zip(*placed, strict=True))
-        np.add.at(declared, rows, dna.stretches(ends - 3, ends, is_reverse).equals("TAA", "TAG", "TGA", "AGA", "AGG"))
-    return declared
+    entries = [
+        (row, place)
+        for row in np.flatnonzero(exceptions.is_filled).tolist()
+        for place, meaning in re.findall(r"pos:(.{1,200}?),\s*aa:\s*(\w+)", exceptions.text(row), re.DOTALL)
+        if meaning.upper() != "TERM"
+    ]
+    rows = np.array([row for row, _ in entries], np.int64)
+    triplets = _triplets_at([place for _, place in entries], sequence[rows], dna)
+    is_stop = triplets.equals("TAA", "TAG", "TGA", "AGA", "AGG") | ~triplets.is_filled
+    return np.bincount(rows[is_stop], minlength=len(exceptions))
+
+
+def _triplets_at(places: Sequence[str], sequence: Ints, dna: Dna) -> Spans:
+    """The bases at places such as ``complement(7..9)``; none for a place that is not three bases of its sequence."""
+    starts, ends = np.zeros((2, len(places)), np.int64)
+    for row, (place, on) in enumerate(zip(places, sequence.tolist(), strict=True)):
+        found = re.fullmatch(r"(?:complement\()?(\d{1,15})\.\.(\d{1,15})\)?", "".join(place.split()))
+        if found and on >= 0 and 3 <= int(found[2]) == int(found[1]) + 2 <= dna.offsets[on + 1] - dna.offsets[on]:
+            ends[row] = dna.offsets[on] + int(found[2])
+            starts[row] = ends[row] - 3
+    return dna.stretches(starts, ends, np.array(["complement" in place for place in places], np.bool_))
 
 
 def stated_codes(tables: Spans, path: str) -> Ints:
@@ -179,13 +186,20 @@ def names_an_organelle(text: Spans) -> Mask:
     return text.contains("mitochondri") | text.contains("plast") | text.contains("cyanelle")
 
 
-def trna_gene(product: str, anticodon: str) -> TrnaGene:
-    """From Prokka's ``tRNA-Ala(tgc)``, or NCBI's ``tRNA-Ala`` with ``(pos:..,aa:Ala,seq:tgc)``."""
-    amino_acid = re.search(r"tRNA-([A-Za-z]+\d?)", product) or re.search(r"aa:(\w+)", anticodon)
-    bases = re.search(r"(?:seq:|\(|^)([acgtu]{3})(?:\)|$)", anticodon.lower()) or re.search(
-        r"\(([acgtu]{3})\)", product.lower()
-    )
-    return TrnaGene(amino_acid[1] if amino_acid else "", bases[1].upper().replace("U", "T") if bases else "")
+def trna_genes(products: Sequence[str], anticodons: Sequence[str], sequence: Ints, dna: Dna) -> list[TrnaGene]:
+    """From Prokka's ``tRNA-Ala(tgc)``, or NCBI's ``tRNA-Ala`` with ``(pos:..,aa:Ala,seq:tgc)`` or ``(pos:..)``."""
+    places = ["" if "seq:" in each else each.partition("pos:")[2].partition(",")[0].rstrip(")") for each in anticodons]
+    placed = _triplets_at(places, sequence, dna).to_list()
+    genes = []
+    for contig, product, anticodon, at_place in zip(
+        dna.names.at(sequence).to_list(), products, anticodons, placed, strict=True
+    ):
+        amino_acid = re.search(r"tRNA-([A-Za-z]+\d?)", product) or re.search(r"aa:(\w+)", anticodon)
+        stated = re.search(r"(?:seq:|\(|^)([acgtu]{3})(?:\)|$)", anticodon.lower())
+        stated = stated or re.search(r"\(([acgtu]{3})\)", product.lower())
+        bases = (stated[1] if stated else at_place).upper().replace("U", "T")
+        genes.append(TrnaGene(contig, amino_acid[1] if amino_acid else "", bases))
+    return genes
 
 
 def with_place_as_id(cds: CodingSequences, low: Ints, high: Ints) -> CodingSequences:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 import numpy as np
 
@@ -37,3 +38,8 @@ def dna_chunks(blocks: Iterable[Bytes], path: str) -> Iterator[Chunk]:
         yield Chunk(path, sequences.data, headers.first_word(), np.array(sequences.starts))
     if not has_begun:
         raise unrecognised(path, b"", "FASTA")
+
+
+def write_fasta(records: Iterable[tuple[str, str]], file: BinaryIO) -> None:
+    """From headers and sequences; a sequence is one line."""
+    file.writelines(f">{header}\n{sequence}\n".encode() for header, sequence in records)

@@ -165,7 +165,7 @@ def read_flat_file(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annot
         lacks_start=lacks_start | (phase > 0),
     )
     trna = features[features.key.equals("tRNA") & ~features.is_pseudo]
-    trna_genes = list(map(annotation.trna_gene, trna.product.to_list(), trna.anticodon.to_list()))
+    trna_genes = annotation.trna_genes(trna.product.to_list(), trna.anticodon.to_list(), sequence_of[trna.record], dna)
     return Annotation(annotation.with_place_as_id(coding, low, high), dna, parts, trna_genes)
 
 

@@ -85,8 +85,9 @@ def read_gff(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annotation:
         lacks_start=lacks_start,
         is_minor_transcript=inherited(rows.is_minor_transcript & ~is_gene(rows.type), 1),
     )
-    trna = rows[rows.type.equals("tRNA") & ~rows.is_pseudo]
-    trna_genes = list(map(annotation.trna_gene, trna.product.to_list(), map(unquote, trna.anticodon.to_list())))
+    is_trna = rows.type.equals("tRNA") & ~rows.is_pseudo
+    anticodons = list(map(unquote, rows.anticodon[is_trna].to_list()))
+    trna_genes = annotation.trna_genes(rows.product[is_trna].to_list(), anticodons, sequence[is_trna], dna)
     return Annotation(annotation.with_place_as_id(coding, *parts.extents(n_cds)), dna, parts, trna_genes)
 
 

@@ -18,6 +18,7 @@ from regnum.storage.wording import listing
 
 _SEPARATORS = "\t,;|"
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "nd", "n.d.", "unknown", "-", "?", "."}
 _HEADER_WITHIN = 50  # rows of title or comment that may stand above the header
 
 
@@ -95,8 +96,26 @@ def _is_unsplit(cells: Sequence[str]) -> bool:
 def parse_number(cell: str) -> float:
     """A decimal point or comma; NaN for anything else."""
     cell = unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wide digits
-    is_number = re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", cell)
-    return float(cell.replace(",", ".")) if is_number else math.nan
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    is_number = re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", cell)
+    return value if is_number and math.isfinite(value := float(cell.replace(",", "."))) else math.nan
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def parse_numbers(cells: Sequence[str]) -> list[float]:
+    """A column of numbers, with NaN where one is missing. `ValueError` names a cell that is unclear."""
+    numbers = list(map(parse_number, cells))
+    for cell, number in zip(cells, numbers, strict=True):
+        if math.isnan(number) and not is_missing(cell):
+            raise ValueError(f"{cell[:40]!r} is not a plain number. Write it without units or thousands separators")
+    if with_comma := [cell for cell in cells if "," in cell]:
+        has_points = any("." in cell.strip(".") for cell in cells)
+        if has_points or all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):
+            raise ValueError(f"the comma in {with_comma[0]!r} may mark thousands or decimals. Use a decimal point only")
+    return numbers
 
 
 def _readings(path: str) -> Iterator[list[list[str]]]:
@@ -135,8 +154,12 @@ def _splittings(content: bytes) -> Iterator[list[list[str]]]:
     yield [line.split() for line in text.splitlines()]
 
 
+def column_name(heading: str) -> str:
+    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
+
+
 def _name_columns(headings: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> list[str]:
-    columns = [re.sub(r"[\W_]+", "_", heading.lower()).strip("_") for heading in headings]
+    columns = list(map(column_name, headings))
     for column, names in aliases.items():
         if best := next((name for name in names if name in columns), None):
             columns = [column if each == best else each for each in columns]

@@ -64,6 +64,15 @@ class State:
     needs: dict[str, Needs] = field(default_factory=dict)  # by result
     files: dict[str, StoredFile] = field(default_factory=dict)  # by published name
 
+    @property
+    def known_genomes(self) -> set[str]:
+        return {*self.sources, *self.failures, *self.left_out}
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the last run is still at work, or was cut short."""
+        return any(not run["finished"] for run in list(self.runs.values())[-1:])
+
     def files_of(self, name: str, kind: str = "table") -> dict[str, StoredFile]:
         return {path: file for path, file in self.files.items() if (file["name"], file["kind"]) == (name, kind)}
 

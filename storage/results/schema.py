@@ -60,6 +60,7 @@ class Table:
     name: str
     description: str
     columns: Sequence[Column]
+    key: tuple[str, ...] = ()  # what tells its rows apart, where a genome has one row or one for each of a few labels
 
     kind: ClassVar = "table"
 
@@ -71,6 +72,11 @@ class Table:
         if len(lengths) > 1:
             raise ValueError(f"{self.name}: the columns differ in length")
         return Rows(self, lengths.pop() if lengths else 1, values)
+
+    def records(self, records: Sequence[Mapping[str, Any]]) -> Rows:
+        """From a mapping per row. What one lacks is null; `genome_id` is left to the engine if they lack it."""
+        names = [name for name in self._names if name != GENOME_ID.name or all(name in each for each in records)]
+        return self.rows(**{name: [record.get(name) for record in records] for name in names})
 
     @cached_property
     def _names(self) -> frozenset[str]:
@@ -163,6 +169,9 @@ def _number_column(kind: Kind, values: Sequence[Any], lengths: Sequence[int]) ->
     for value, length in zip(values, lengths, strict=True):
         if value is None:
             numbers[start : start + length] = valid[start : start + length] = False
+        elif isinstance(value, list) and None in value:
+            valid[start : start + length] = [each is not None for each in value]
+            numbers[start : start + length] = [each or 0 for each in value]
         else:
             numbers[start : start + length] = value
         start += length

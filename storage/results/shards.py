@@ -78,13 +78,14 @@ class RowWriter(ShardWriter):
         finally:
             super().__exit__(*exception)
 
-    def add(self, unit: str, rows: Rows | None) -> None:
+    def add(self, unit: str, *pieces: Rows) -> None:
         self.record["units"].append(unit)
-        if rows and rows.length:
-            self._waiting.append(rows.of_genome(unit))
-            self._n_waiting += rows.length
-            if self._n_waiting >= ROW_GROUP:
-                self._flush()
+        for rows in pieces:
+            if rows.length:
+                self._waiting.append(rows.of_genome(unit))
+                self._n_waiting += rows.length
+        if self._n_waiting >= ROW_GROUP:
+            self._flush()
 
     def _flush(self) -> None:
         if self._waiting:

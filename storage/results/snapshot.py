@@ -4,13 +4,16 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from regnum.kernels.arrays import Vector
 from regnum.storage.errors import RefusedError
 from regnum.storage.results.arrays import open_array
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import State, StoredFile
-from regnum.storage.results.schema import GENOME_ID, Array, Table
+from regnum.storage.results.schema import GENOME_ID, Array, Table, text_array, to_numpy
 from regnum.storage.results.shards import read_schema, row_groups
 
 if TYPE_CHECKING:
@@ -33,8 +36,13 @@ class Snapshot:
 
     @property
     def caveat(self) -> str:
-        is_unfinished = any(not run["finished"] for run in list(self.state.runs.values())[-1:])
-        return " Arrays and summaries are made when a run finishes, and the last one has not." * is_unfinished
+        return (
+            " Arrays and summaries are made when a run finishes, and the last one has not." * self.state.is_unfinished
+        )
+
+    def has(self, name: str) -> bool:
+        """Whether a table exists and has rows."""
+        return any(file["rows"] for file in self.state.files_of(name).values())
 
     def paths(self, name: str, kind: str = "table") -> dict[str, StoredFile]:
         """Where each of a table's shards lies now. A run that was killed may have left some in staging."""
@@ -42,7 +50,7 @@ class Snapshot:
         if not files:
             known = ", ".join(self.state.names(kind)) or "none"
             raise RefusedError(f"{self.folder} has no {kind} named {name!r}. Its {kind}s are: {known}.{self.caveat}")
-        in_order = sorted(files.items(), key=lambda item: item[1]["units"][:1])
+        in_order = sorted(files.items(), key=lambda item: (item[1]["units"][:1], item[1]["stage"]))
         return {self._locate(path, file): file for path, file in in_order}
 
     def schema(self, name: str) -> pa.Schema:
@@ -74,9 +82,29 @@ class Snapshot:
         table = pa.concat_tables(groups)
         return (table.sort_by(GENOME_ID.name) if order else table).select(chosen)
 
+    def grid(self, name: str, columns: Sequence[str], dtype: str = "float64", /, **axes: Collection[Any]) -> Vector:
+        """Columns of numbers as one array, of shape (columns, *axes). Each axis is a column, and lists its labels.
+
+        Rows with other labels are left out. A place without a row holds NaN, or 0 among whole numbers.
+        """
+        grid = np.full((len(columns), *map(len, axes.values())), np.nan if "float" in dtype else 0, dtype)
+        labels = {axis: text_array(map(str, each)) for axis, each in axes.items()}
+        genomes = axes.get(GENOME_ID.name)
+        is_everything = genomes is None or len(genomes) >= len(self.genomes(name))
+        for rows in self.row_groups(name, list({*axes, *columns}), None if is_everything else genomes):
+            places = np.array([_places(rows[axis], each) for axis, each in labels.items()])
+            values = np.array([to_numpy(rows[column]) for column in columns])
+            is_wanted = ~np.isnan(places).any(axis=0)
+            grid[:, *places[:, is_wanted].astype(np.int64)] = values[:, is_wanted]
+        return grid
+
     def array(self, name: str) -> "zarr.Array[Any]":
         (path,) = self.paths(name, "array")
         return open_array(self.folder, path)
 
     def _locate(self, path: str, file: StoredFile) -> str:
         return file["staged"] if not self.folder.exists(path) and self.folder.exists(file["staged"]) else path
+
+
+def _places(column: pa.ChunkedArray, labels: pa.Array) -> Vector:
+    return to_numpy(pc.index_in(column, labels.cast(column.type)))

@@ -4,8 +4,10 @@ import math
 from collections import Counter, defaultdict
 from statistics import fmean
 
+import numpy as np
 from Bio.Data import CodonTable
 from scipy.optimize import brentq
+from scipy.stats import binom
 
 
 class Gene:
@@ -91,7 +93,8 @@ class Gene:
         order = sum(self.n(f) * (1 - entropy(self.shares(f)) / math.log(len(f))) for f in used)
         return order / sum(map(self.n, used)) if used else None
 
-    def icub(self):
+    def gc_null(self):
+        """Each family in use, with the most even shares that give the gene's GC content."""
         used = [family for family in self.families if self.n(family)]
 
         def null(family, beta):
@@ -105,8 +108,20 @@ class Gene:
             )
 
         beta = 20 if gap(20) >= 0 else -20 if gap(-20) <= 0 else brentq(gap, -20, 20, xtol=1e-13)
-        most = sum(self.n(f) * entropy(null(f, beta)) for f in used)
-        return 20 + 41 * sum(self.n(f) * entropy(self.shares(f)) for f in used) / most if most >= 1e-6 else None
+        return [(family, null(family, beta)) for family in used]
+
+    def icub(self):
+        null = self.gc_null()
+        most = sum(self.n(f) * entropy(shares) for f, shares in null)
+        return 20 + 41 * sum(self.n(f) * entropy(self.shares(f)) for f, _ in null) / most if most >= 1e-6 else None
+
+    def hcub(self):
+        observed = expected = 0
+        for family, shares in self.gc_null():
+            n = self.n(family)
+            observed += sum(math.sqrt(self.x[codon]) for codon in family) - math.sqrt(n)
+            expected += sum(binom.pmf(range(n + 1), n, q) @ np.sqrt(range(n + 1)) for q in shares) - math.sqrt(n)
+        return 20 + 41 * observed / expected if expected >= 1e-3 else None
 
     def gc(self):
         return fmean(map(n_gc, self.codons)) / 3

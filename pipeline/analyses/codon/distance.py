@@ -18,10 +18,13 @@ from regnum.pipeline.engine.stages import GenomeStage, random_stream
 from regnum.pipeline.genomes.genome import Genome
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text, text_array
 
+ESTIMATORS = ("d_ml", "d_paper")
 FEW_CELLS = 50
 _NO_MAXIMUM = "the likelihood has no maximum, as when one codon never occurs"
 
-_AA = Column("aa", Kind.LABEL, "The amino acid: " + ", ".join(f"{aa} {one}/{two}" for aa, (one, two) in PAIRS.items()))
+AA = Column("aa", Kind.LABEL, "The amino acid: " + ", ".join(f"{aa} {one}/{two}" for aa, (one, two) in PAIRS.items()))
+SOURCES = ("real", "control")
+SOURCE = Column("source", Kind.LABEL, " or ".join(SOURCES))
 _LENGTH = Column("length", Kind.COUNT, "L: how often a gene holds the amino acid, from 5 to 15")
 _XI_GAMMA = (Column("xi", Kind.FLOAT, "The full model's xi"), Column("gamma", Kind.FLOAT, "The full model's gamma"))
 MEASURES = (
@@ -43,7 +46,7 @@ OCC = Table(
     "How many genes hold a two-codon amino acid `length` times, `k` of them as its first codon.",
     (
         GENOME_ID,
-        _AA,
+        AA,
         _LENGTH,
         Column("k", Kind.COUNT, "The count of the first codon"),
         Column("n_genes", Kind.COUNT, "Genes; 0 is listed too"),
@@ -54,8 +57,8 @@ CELLS = Table(
     "Both models fitted by least squares to one amino acid and length, in the genome or in its control.",
     (
         GENOME_ID,
-        Column("source", Kind.LABEL, "real or control"),
-        _AA,
+        SOURCE,
+        AA,
         _LENGTH,
         Column("n_genes", Kind.COUNT, "Genes in the cell"),
         *_XI_GAMMA,
@@ -71,7 +74,7 @@ AMINO_ACID_DISTANCE = Table(
     "D of one two-codon amino acid in one genome.",
     (
         GENOME_ID,
-        _AA,
+        AA,
         Column("n_genes", Kind.COUNT, "Genes that hold it 5 to 15 times"),
         Column("q", Kind.FLOAT, "The share of its first codon over all genes"),
         *_XI_GAMMA,
@@ -81,6 +84,7 @@ AMINO_ACID_DISTANCE = Table(
         *MEASURES,
         _NOTE,
     ),
+    key=("genome_id", "aa"),
 )
 DISTANCE = Table(
     "codon_distance",
@@ -95,6 +99,7 @@ DISTANCE = Table(
         Column("d_ml_high", Kind.FLOAT, "Its upper end"),
         _NOTE,
     ),
+    key=("genome_id",),
 )
 
 _LETTERS = np.frombuffer("".join(AMINO_ACIDS).encode(), np.uint8)
@@ -153,7 +158,7 @@ def _cell_rows(real: CellFits, control: CellFits, usable: Vector) -> Rows:
 
 @functools.cache
 def _sources(n_cells: int) -> pa.Array:
-    return text_array(["real"] * n_cells + ["control"] * n_cells)
+    return text_array(np.repeat(SOURCES, n_cells))
 
 
 def _amino_acid_values(fit: Distance) -> dict[str, Vector]:

@@ -10,9 +10,18 @@ from regnum.kernels.arrays import Floats, Mask
 from regnum.kernels.codon.composition import rscu
 from regnum.kernels.codon.counting import without_first
 from regnum.kernels.codon.genetic_code import CODONS
-from regnum.kernels.codon.metrics import gene_metrics
+from regnum.kernels.codon.metrics import gene_and_joined_metrics
 from regnum.kernels.codon.tally import Tally
 from regnum.pipeline.analyses.codon.references import REFERENCES, choose_reference
+from regnum.pipeline.analyses.codon.summaries import (
+    ABUNDANCE,
+    AGREEMENT,
+    GENOME_METRICS,
+    abundance_rows,
+    gene_abundance,
+    genome_rows,
+)
+from regnum.pipeline.analyses.codon.trna import TRNA, choose_trna
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.quality import GENE_ID, RECORD
@@ -32,6 +41,7 @@ METRICS = {
     "cdc": "Codon deviation coefficient (Zhang et al. 2012); high is biased",
     "scuo": "Synonymous codon usage order (Wan et al. 2004); high is biased",
     "icub": "iCUB (Liu et al. 2018), from 20 to 61; low is biased",
+    "hcub": "hCUB (ours): like iCUB, but around 61 for an unbiased gene of any length; low is biased",
     "cai": "Codon adaptation index (Sharp & Li 1987)",
     "fop": "Frequency of optimal codons (Ikemura 1981)",
     "cbi": "Codon bias index (Bennetzen & Hall 1982)",
@@ -73,6 +83,7 @@ USAGE = Table(
         Column("optimal", Kind.FLAG, "Whether Fop and CBI count it as optimal"),
         Column("tai_w", Kind.FLOAT, "Its weight in tAI"),
     ),
+    key=("genome_id", "codon"),
 )
 _COUNT_COLUMNS = [codon.lower() for codon in CODONS]
 
@@ -91,17 +102,28 @@ class CodonCounts(GenomeStage[Genome]):
 @dataclass(frozen=True)
 class GeneMetrics(GenomeStage[Genome]):
     keep_first_codon: bool
+    find_trna: bool
 
     name: ClassVar = "codon_genes"
-    version: ClassVar = 1
-    inputs: ClassVar = ("extra:reference_genes", "extra:codon_weights", "extra:trna", "sheet:domain")
-    outputs: ClassVar = (GENES, USAGE, REFERENCES)
+    version: ClassVar = 2
+    inputs: ClassVar = ("extra:reference_genes", "extra:codon_weights", "extra:trna", "extra:abundance", "sheet:domain")
+    outputs: ClassVar = (GENES, USAGE, REFERENCES, TRNA, GENOME_METRICS, AGREEMENT, ABUNDANCE)
 
     def run(self, genome: Genome) -> Iterator[Rows]:
         counts, code = genome.codon_counts, genome.code
         tally = Tally(counts if self.keep_first_codon else without_first(counts, genome.triplets.first), code)
-        reference, is_reference, account = choose_reference(genome, tally)
-        yield account
+        if trna := choose_trna(genome, may_search=self.find_trna):
+            yield trna.rows()
+        reference, is_reference, account = choose_reference(genome, tally, trna)
+        scores, joined = gene_and_joined_metrics(tally, reference)
+        yield from genome_rows(scores, joined, account["n_reference_genes"])
+        if matched := gene_abundance(genome):
+            abundance, n_matched, n_rows = matched
+            account |= {"abundance_matched": n_matched, "abundance_rows": n_rows}
+            yield abundance_rows(scores, abundance)
+            if n_matched < n_rows / 2:
+                account["warnings"].append(f"only {n_matched:,} of its {n_rows:,} abundances name a counted gene")
+        yield REFERENCES.records([account | {"warnings": "; ".join(account["warnings"])}])
         yield GENES.rows(
             gene_id=genome.gene_ids,
             record=genome.genes + 1,
@@ -109,7 +131,7 @@ class GeneMetrics(GenomeStage[Genome]):
             protein_id=packed_text(*genome.cds.protein_ids[genome.genes].pack()),
             is_partial=genome.cds.is_partial[genome.genes],
             is_reference=is_reference,
-            **gene_metrics(tally, reference),
+            **scores,
         )
 
         def of_sense(values: Floats | Mask | None) -> Floats | Mask | None:

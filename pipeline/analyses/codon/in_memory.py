@@ -19,6 +19,7 @@ from regnum.pipeline.analyses.codon import references
 from regnum.pipeline.analyses.codon.distance import CodonDistance
 from regnum.pipeline.analyses.codon.extras import triplet
 from regnum.pipeline.analyses.codon.genes import METRICS
+from regnum.pipeline.analyses.codon.trna import is_prokaryote, trna_copies
 from regnum.pipeline.genomes.content import is_protein
 from regnum.storage.results.schema import GENOME_ID, Rows, to_pandas
 
@@ -95,8 +96,8 @@ def codon_metrics(
         None if optimal_codons is None else set(map(triplet, optimal_codons)),
     )
     if trna is not None:
-        copies = references.trna_copies({triplet(anticodon): n for anticodon, n in trna.items()}, {}, code)
-        prokaryote = references.is_prokaryote("", copies) if prokaryote is None else prokaryote
+        copies = trna_copies({triplet(anticodon): n for anticodon, n in trna.items()}, {}, code)
+        prokaryote = is_prokaryote("", copies) if prokaryote is None else prokaryote
         reference = replace(reference, tai_weights=adaptation.tai_weights(copies, code, prokaryote=prokaryote))
     if background is not None:
         shares = {base.upper().replace("U", "T"): share for base, share in background.items()}

@@ -4,17 +4,19 @@ import functools
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Mask
+from regnum.kernels.arrays import Mask
 from regnum.kernels.codon import adaptation
-from regnum.kernels.codon.genetic_code import CODON_INDEX, CODONS, GeneticCode
+from regnum.kernels.codon.genetic_code import CODONS
 from regnum.kernels.codon.metrics import Reference
 from regnum.kernels.codon.tally import Tally
 from regnum.kernels.text.spans import Spans
+from regnum.pipeline.analyses.codon.trna import TrnaSet
 from regnum.pipeline.genomes.genome import Genome
-from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Table
 
 REFERENCES = Table(
     "codon_references",
@@ -25,9 +27,14 @@ REFERENCES = Table(
         Column("n_reference_genes", Kind.COUNT, "How many there are"),
         Column("cai_origin", Kind.LABEL, "The weights of CAI: supplied, or reference_genes"),
         Column("optimal_origin", Kind.LABEL, "The optimal codons of Fop and CBI: supplied, or reference_genes"),
+        Column("trna_origin", Kind.LABEL, "The tRNA genes: supplied, annotation, or aragorn (found in the DNA)"),
+        Column("trna_copies", Kind.FLOAT, "How many there are"),
         Column("tai_model", Kind.LABEL, "The wobble rules of tAI: prokaryote or eukaryote"),
+        Column("abundance_rows", Kind.TOTAL, "Rows above 0 in its table of protein abundance"),
+        Column("abundance_matched", Kind.TOTAL, "Those of them that name one of its counted genes"),
         Column("warnings", Kind.TEXT, "What deserves a look"),
     ),
+    key=("genome_id",),
 )
 
 MIN_RIBOSOMAL_GENES = 10
@@ -40,38 +47,36 @@ _NOT_RIBOSOMAL = re.compile(
     r"|modulation|binds|ribosomal rna|protein genes?|mitochondri|chloroplast|plastid|\b(28|37|39|54)s\b"
 )
 _UNSEEN_WEIGHT = 0.01  # for a supplied weight of 0, which would make CAI 0 (Bulmer 1988; codonW does the same)
-_COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
-def choose_reference(genome: Genome, tally: Tally) -> tuple[Reference, Mask, Rows]:
-    """The reference, which genes are in it, and the row that records where each part came from."""
-    names, weights, trna = (genome.extras.get(name) for name in ("reference_genes", "codon_weights", "trna"))
-    warnings = ""
+def choose_reference(genome: Genome, tally: Tally, trna: TrnaSet | None) -> tuple[Reference, Mask, dict[str, Any]]:
+    """The reference, which genes are in it, and where each part came from, by column of `REFERENCES`."""
+    names, weights = (genome.extras.get(name) for name in ("reference_genes", "codon_weights"))
+    warnings = []
     if names:
-        is_reference, n_found = _named_genes(genome, names)
+        rows = genome.rows_among(Spans.of(names))
+        is_reference, n_found = rows.max(axis=0) >= 0, len(set(rows[rows >= 0].tolist()))
         if n_found < len(names) / 2:
-            warnings = f"only {n_found} of the {len(names)} supplied reference genes are among its counted genes"
+            warnings.append(f"only {n_found} of the {len(names)} supplied reference genes are among its counted genes")
     else:
         is_reference = _ribosomal_genes(genome.cds.products[genome.genes])
 
     reference = reference_of(tally, is_reference)
     derived = "reference_genes" if is_reference.any() else None
     reference = with_supplied(reference, (weights or {}).get("cai_w"), (weights or {}).get("optimal"))
-    tai_model = None
     if trna:
-        copies = trna_copies(trna["copies"], trna["special"], genome.code)
-        prokaryote = is_prokaryote(genome.metadata.get("domain", ""), copies)
-        reference = replace(reference, tai_weights=adaptation.tai_weights(copies, genome.code, prokaryote=prokaryote))
-        tai_model = "prokaryote" if prokaryote else "eukaryote"
-
-    account = REFERENCES.rows(
-        genes_origin=derived and ("supplied" if names else "ribosomal"),
-        n_reference_genes=np.count_nonzero(is_reference),
-        cai_origin="supplied" if weights and "cai_w" in weights else derived,
-        optimal_origin="supplied" if weights and "optimal" in weights else derived,
-        tai_model=tai_model,
-        warnings=warnings,
-    )
+        tai_weights = adaptation.tai_weights(trna.copies, genome.code, prokaryote=trna.is_prokaryotic)
+        reference = replace(reference, tai_weights=tai_weights)
+    account = {
+        "genes_origin": derived and ("supplied" if names else "ribosomal"),
+        "n_reference_genes": np.count_nonzero(is_reference),
+        "cai_origin": "supplied" if weights and "cai_w" in weights else derived,
+        "optimal_origin": "supplied" if weights and "optimal" in weights else derived,
+        "trna_origin": trna and trna.origin,
+        "trna_copies": trna and trna.copies.sum(),
+        "tai_model": trna and ("prokaryote" if trna.is_prokaryotic else "eukaryote"),
+        "warnings": warnings,
+    }
     return reference, is_reference, account
 
 
@@ -98,36 +103,6 @@ def with_supplied(
     if optimal is not None:
         reference = replace(reference, optimal=np.array([codon in optimal for codon in CODONS]))
     return reference
-
-
-def trna_copies(ordinary: Mapping[str, float], special: Mapping[str, float], code: GeneticCode) -> Floats:
-    """By the codon that each anticodon matches.
-
-    `special` are those that a tRNA finder called selenocysteine or suppressor tRNAs. They count only where the
-    code makes their codon a sense codon, as TGA is in Mycoplasma.
-    """
-    copies = np.zeros(64)
-    for table in (ordinary, special):
-        for anticodon, n in table.items():
-            codon = CODON_INDEX[anticodon[::-1].translate(_COMPLEMENT)]
-            copies[codon] += n if table is ordinary or code.is_sense[codon] else 0
-    return copies
-
-
-def is_prokaryote(domain: str, copies: Floats) -> bool:
-    """With no domain stated the tRNAs tell: eukaryotes have 7 or 8 anticodons that begin with A, others 0 to 4."""
-    if stated := re.search("bacteria|archaea|eukary", domain.lower()):
-        return stated[0] != "eukary"
-    return int(np.count_nonzero(copies[::4])) < 5
-
-
-def _named_genes(genome: Genome, names: Collection[str]) -> tuple[Mask, int]:
-    """Genes that the list names by id, locus tag or protein id, and how many of its names were found."""
-    cds, genes = genome.cds, genome.genes
-    columns = [Spans.of(names), *(each[genes] for each in (cds.ids, cds.locus_tags, cds.protein_ids))]
-    matches = Spans.concatenate(columns).first_equal()[len(names) :]
-    is_named = matches < len(names)
-    return np.logical_or.reduce(is_named.reshape(3, -1)), len(set(matches[is_named].tolist()))
 
 
 def _ribosomal_genes(products: Spans) -> Mask:

@@ -34,6 +34,7 @@ def assert_matches_the_definitions(genes, code):
         }
         expected = {name: math.nan if value is None else value for name, value in expected.items()}
         assert ours[list(expected)].to_dict() == pytest.approx(expected, rel=1e-7, abs=1e-7, nan_ok=True)
+        assert ours["hcub"] == pytest.approx(twin.hcub() or math.nan, abs=0.01, nan_ok=True)  # it is interpolated
 
 
 @pytest.mark.parametrize("code", CODE_NUMBERS)

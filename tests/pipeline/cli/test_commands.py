@@ -47,7 +47,9 @@ def modules_loaded_by(*arguments):
 
 def test_commands_load_only_what_they_need(genomes, out):
     assert not modules_loaded_by("codon", "--help") & {"numpy", "pyarrow"}
-    assert not modules_loaded_by("codon", genomes, "-o", out) & {"pandas", "distributed", "duckdb"}
+    assert not modules_loaded_by("codon", genomes, "-o", out, "--no-report") & {"pandas", "distributed", "duckdb"}
+    assert "matplotlib" in modules_loaded_by("report", out)
+    assert not modules_loaded_by("codon", genomes, "-o", out) & {"pandas", "matplotlib"}  # nothing has changed
     assert not modules_loaded_by("status", out) & {"pandas", "numba"}
 
 
@@ -98,7 +100,7 @@ def test_a_terminal_gets_a_table_and_a_bar(results, genomes, out):
 
 def test_a_wrong_query_names_the_tables(results):
     run = regnum("query", results, "FROM genes")
-    assert (run.returncode, "codon_counts, codon_d_amino_acid" in run.stderr, "Traceback" in run.stderr) == (
+    assert (run.returncode, "codon_counts, codon_d_ambiguous" in run.stderr, "Traceback" in run.stderr) == (
         2,
         True,
         False,

@@ -297,7 +297,7 @@ def test_a_reader_that_meets_a_commit_reads_again(genomes, out, monkeypatch):
 
 
 def test_roles_fill_in_one_genome_and_a_file_that_is_not_needed_is_not_read(genomes, tmp_path, out):
-    codon(genomes / "g0.ffn", out)
+    codon(genomes / "g0.ffn", out, find_trna=False)
     (tmp_path / "g0.fna").write_text(">c\nTAACTAACTAAC\n" * 2 + ">d\nA\n")
     results = codon([tmp_path / "g0.fna"], out, fasta_type="assembly")
     assert not results.summary.computed

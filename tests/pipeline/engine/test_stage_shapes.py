@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from regnum.pipeline import RunError, open_results
 from regnum.pipeline.engine import progress
 from regnum.pipeline.engine.batches import make_batches
-from regnum.pipeline.engine.driver import remove_genomes
+from regnum.pipeline.engine.driver import amend
+from regnum.pipeline.engine.job import Amendment, Resources
 from regnum.pipeline.engine.tasks import GenomeTask
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.shards import ShardWriter
@@ -36,7 +37,8 @@ def test_only_the_parts_whose_genomes_changed_are_redone(tmp_path, out):
     run_toy(tmp_path / "in", {"b7": 1}, out)
     assert len(before & set((out / "tables" / "toy_clades").iterdir())) == 2
     assert open_results(out).table("toy_total").value.tolist() == [100]
-    remove_genomes(Folder.at(out), ["a0", "a1", "a2"], [toy.TOY], progress.Progress(quiet=True))
+    removal = Amendment("remove", lambda _: toy.TOY.stages({}).across_genomes, removed=["a0", "a1", "a2"])
+    amend(removal, Folder.at(out), Resources(), progress.Progress(quiet=True))
     assert open_results(out).table("toy_clades").clade.tolist() == ["b", "c"]
     assert open_results(out).table("toy_total").value.tolist() == [97]
 

@@ -1,0 +1,1 @@
+"""The analyses of Deng et al. (2020) that need many genomes."""

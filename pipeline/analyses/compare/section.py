@@ -1,0 +1,234 @@
+"""The section of the report on traits."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure as Canvas
+
+from regnum.kernels.stats.quantiles import FIVE_NUMBERS
+from regnum.pipeline.analyses.compare.analysis import stages
+from regnum.pipeline.analyses.compare.tables import ALL_TESTS, GROUP_TESTS, N_RESAMPLES, PGLS, REGRESSIONS
+from regnum.pipeline.analyses.compare.variables import Labels, Numbers, Variables
+from regnum.pipeline.genomes.groups import ALL
+from regnum.pipeline.genomes.trees import stored_tree
+from regnum.pipeline.report import drawing
+from regnum.pipeline.report.blocks import Block, Figure, Heading, Listing, Note, Section
+from regnum.pipeline.report.citations import DENG, LIU
+from regnum.pipeline.report.drawing import BLUE, GREY, INK, RED, ROW, label, panels
+from regnum.pipeline.report.source import Source
+from regnum.storage.wording import counted
+
+_MOST_TRAITS, _MOST_LABELS, _MOST_RESPONSES = 6, 30, 20
+_R2 = "R\N{SUPERSCRIPT TWO}"
+_NO_TRAITS = (
+    "No trait was given. Add columns to the sample sheet, such as lifestyle (labels, several as a;b) or doubling_hours "
+    "(numbers), or run regnum compare with --traits TABLE."
+)
+_NO_TREE = (
+    "No tree was given, so these tests take genomes as independent. Kin are not, and p is too small where they are "
+    "alike in both variables. Run regnum compare with --tree to add PGLS."
+)
+_METHODS = (
+    "A label's genomes are set against the rest by Kruskal and Wallis's test; Deng et al. (2020) set them against "
+    "all genomes, which the tables give as p_vs_all. Numbers are fitted by least squares and, as in Liu et al. "
+    f"(2018), by PGLS with Pagel's lambda at its maximum likelihood, with {_R2} over {N_RESAMPLES} bootstrap samples. "
+    "q is Benjamini and Hochberg's false discovery rate over all tests of one kind."
+)
+_CITATIONS = (
+    DENG,
+    LIU,
+    "Benjamini Y, Hochberg Y (1995). J R Stat Soc B 57: 289. [q]",
+    "Pagel M (1999). Nature 401: 877. [lambda]",
+)
+
+
+def section(source: Source) -> Section | None:
+    if not source.has("samples"):
+        return None
+    (stage,) = stages(source.settings)
+    variables = Variables(source.snapshot, source.samples)
+    responses, traits, covariates = stage.load(variables, [])
+    by_name, tree = {each.name: each for each in responses}, stored_tree(source.snapshot, source.samples.ids)
+    blocks: list[Block] = [] if variables.usual_traits or not stage.adds_usual_traits else [Note(_NO_TRAITS)]
+    tests = source.frame(ALL_TESTS)
+    if len(tests) and not tree:
+        blocks.append(Note(_NO_TREE))
+    blocks += source.notes(GROUP_TESTS, REGRESSIONS, PGLS)
+    blocks.append(
+        Listing(
+            "compare_tests",
+            "All tests, the strongest first",
+            "The effect is a slope, or for a label the difference from the rest. Trust PGLS where the two disagree.",
+            tests,
+            15,
+        )
+    )
+    drawn = [trait for trait in traits if len(tests) and trait.name in set(tests["trait"])]
+    drawn.sort(key=lambda trait: list(tests["trait"]).index(trait.name))
+    for number, trait in enumerate(drawn[:_MOST_TRAITS], start=1):
+        blocks.append(Heading(trait.name))
+        blocks += (_label_figures if isinstance(trait, Labels) else _number_figures)(
+            source, number, trait.name, by_name
+        )
+        if isinstance(trait, Numbers):
+            blocks += _scatter(source, number, trait, by_name, has_covariates=bool(covariates))
+    if len(drawn) > _MOST_TRAITS:
+        blocks.append(
+            Note(
+                f"The {_MOST_TRAITS} traits with the strongest tests are drawn. regnum compare --trait chooses others."
+            )
+        )
+    methods = _METHODS + (
+        f" The tree holds {np.count_nonzero(tree.tips >= 0):,} of the genomes, and is rooted at {tree.root}."
+        if tree
+        else ""
+    )
+    methods += f" Regressions allow for {', '.join(each.name for each in covariates)}." * bool(covariates)
+    return Section("Traits", [_finding(tests)], blocks, [methods] * bool(len(tests)), _CITATIONS * bool(len(tests)))
+
+
+def _finding(tests: pd.DataFrame) -> str:
+    if tests.empty:
+        return "No trait could be tested."
+    kind = "tests, none of which allows for kinship,"
+    if (tests["test"] == "PGLS").any():
+        kind, tests = "tests that allow for kinship (PGLS),", tests[tests["test"] == "PGLS"]
+    best, n_found = tests.iloc[0], int((tests["q"] < 0.05).sum())
+    if not n_found:
+        return f"Of {len(tests):,} {kind} none has q < 0.05."
+    if pd.isna(best["effect"]):
+        effect = f"differs between the labels of {best['trait']}"
+    elif pd.isna(best["label"]):
+        effect = f"{'rises' if best['effect'] > 0 else 'falls'} with {best['trait']}"
+    else:
+        effect = f"is {'higher' if best['effect'] > 0 else 'lower'} where {best['trait']} is {best['label']}"
+    return (
+        f"Of {len(tests):,} {kind} {n_found:,} {'has' if n_found == 1 else 'have'} q < 0.05. The strongest: "
+        f"{best['response']} {effect} in {best['group']} (q = {best['q']:.2g})."
+    )
+
+
+def _label_figures(source: Source, number: int, trait: str, responses: dict[str, Numbers]) -> Iterator[Figure]:
+    rows = source.frame("FROM compare_groups WHERE group_name = $1 AND trait = $2 AND label NOT NULL", ALL, trait)
+    if rows.empty:
+        return
+    shown = [
+        name
+        for name in dict.fromkeys([rows["response"].iloc[0], rows.sort_values("p")["response"].iloc[0]])
+        if name in responses
+    ]
+    everyone = [
+        {
+            "response": name,
+            "label": ALL,
+            "n_genomes": len(values),
+            **dict(zip(FIVE_NUMBERS, np.quantile(values, list(FIVE_NUMBERS.values())), strict=True)),
+        }
+        for name in shown
+        if len(values := responses[name].values[~np.isnan(responses[name].values)])
+    ]
+    yield Figure(
+        f"compare_{number}_labels",
+        f"{' and '.join(shown)} by {trait}",
+        "Boxes hold the middle half of the genomes with a label, and brackets give their number. A red box differs "
+        f"from the genomes without that label at q < 0.05, kinship aside. At most the {_MOST_LABELS} strongest labels "
+        "are drawn.",
+        pd.concat([rows[rows["response"].isin(shown)], pd.DataFrame(everyone)], ignore_index=True).convert_dtypes(),
+        _draw_labels,
+    )
+
+
+def _draw_labels(canvas: Canvas, data: pd.DataFrame) -> None:
+    responses = list(data.groupby("response", sort=False))
+    n_rows = min(max(len(rows) for _, rows in responses), _MOST_LABELS + 1)
+    for axes, (response, rows) in zip(panels(canvas, len(responses), 0.7 + 1.3 * ROW * n_rows), responses, strict=True):
+        rows = rows.astype(dict.fromkeys([*FIVE_NUMBERS, "p", "q"], float))
+        rows = pd.concat(
+            [rows[-1:], rows[:-1].sort_values("p").head(_MOST_LABELS).sort_values("median", ascending=False)]
+        )
+        drawing.boxes(axes, rows, rows["label"], [GREY, *(RED if q < 0.05 else BLUE for q in rows["q"][1:])])
+        axes.set_xlabel(label(response))
+
+
+def _fits(source: Source, trait: str) -> pd.DataFrame:
+    return source.frame(
+        """FROM (SELECT 'OLS' AS test, * FROM compare_regression
+            UNION ALL BY NAME SELECT 'PGLS' AS test, * FROM compare_pgls)
+        WHERE group_name = $1 AND trait = $2""",
+        ALL,
+        trait,
+    )
+
+
+def _number_figures(source: Source, number: int, trait: str, responses: dict[str, Numbers]) -> Iterator[Figure]:
+    fits = _fits(source, trait)
+    fits = fits[fits["term"] == trait]
+    if fits["response"].nunique() > 1:
+        yield Figure(
+            f"compare_{number}_r2",
+            f"How much of each number goes with {trait}",
+            f"A longer bar is a closer fit. Dots and lines are the mean and standard error of {_R2} over "
+            f"{N_RESAMPLES} bootstrap samples; numbers whose lines overlap cannot be ranked.",
+            fits,
+            _draw_r2,
+        )
+
+
+def _draw_r2(canvas: Canvas, data: pd.DataFrame) -> None:
+    tests = list(data.groupby("test"))
+    names = list(data.sort_values(["test", "r2"], ascending=False)["response"].unique()[:_MOST_RESPONSES])
+    grid = panels(canvas, len(tests), 0.9 + 1.2 * ROW * len(names), width=3 + 3 * len(tests), sharex=True, sharey=True)
+    for axes, (test, rows) in zip(grid, tests, strict=True):
+        rows, at = rows.set_index("response").reindex(names), np.arange(len(names))
+        axes.barh(at, rows["r2"], 0.7, color=BLUE if test == "PGLS" else GREY, alpha=0.7)
+        axes.errorbar(rows["r2_mean"], at, xerr=rows["r2_se"], fmt=".", color=INK, linewidth=1)
+        drawing.name_rows(axes, names)
+        axes.set(title=str(test), xlabel=_R2, xlim=(0, 1))
+        axes.grid(axis="x")
+
+
+def _scatter(
+    source: Source, number: int, trait: Numbers, responses: dict[str, Numbers], *, has_covariates: bool
+) -> Iterator[Figure]:
+    fits = _fits(source, trait.name)
+    slopes = fits[(fits["term"] == trait.name) & fits["response"].isin(responses)]
+    if slopes.empty:
+        return
+    strongest = slopes.sort_values(["test", "p"], ascending=[False, True])["response"].iloc[0]
+    shown = list(dict.fromkeys([slopes["response"].iloc[0], strongest]))
+    values = {each.name: each.values for each in (trait, *map(responses.__getitem__, shown))}
+    data = pd.DataFrame({"genome_id": source.samples.ids, "legend": source.legends, **values}).dropna(subset=trait.name)
+    lines = (
+        "With covariates, no line is drawn."
+        if has_covariates
+        else "The grey line is the ordinary fit; a black one is PGLS, which allows for kinship."
+    )
+    yield Figure(
+        f"compare_{number}_scatter",
+        f"{' and '.join(shown)} against {trait.name}",
+        f"Each dot is one of {counted(len(data), 'genome')}. {lines}"
+        + " The right panel has the closest of all the fits." * (len(shown) > 1),
+        data,
+        partial(_draw_scatter, source.colours, fits, not has_covariates),
+    )
+
+
+def _draw_scatter(
+    colours: dict[str, str], fits: pd.DataFrame, with_lines: bool, canvas: Canvas, data: pd.DataFrame
+) -> None:
+    (trait, *responses), data = data.columns[2:], data.sample(frac=1, random_state=0)
+    ends = np.array([data[trait].min(), data[trait].max()])
+    for axes, response in zip(panels(canvas, len(responses), 3.4, width=4.5 * len(responses)), responses, strict=True):
+        drawing.points(axes, data[trait], data[response], list(data["legend"].map(colours)))
+        for test, terms in fits[fits["response"] == response].groupby("test"):
+            intercept, slope = terms.iloc[0], terms.iloc[1]
+            if with_lines:
+                axes.plot(ends, intercept["estimate"] + slope["estimate"] * ends, color=INK if test == "PGLS" else GREY)
+            kinship = f", lambda {slope['pagel_lambda']:.2f}" if test == "PGLS" else ""
+            axes.set_title(
+                f"{test}: n {slope['n_genomes']:,}, {_R2} {slope['r2']:.2f}, q {slope['q']:.2g}{kinship}", size=9
+            )
+        axes.set(xlabel=label(trait), ylabel=label(response))
+    drawing.legend(canvas, {name: colour for name, colour in colours.items() if name in set(data["legend"])})

@@ -1,0 +1,147 @@
+"""The tests of a response against a trait, over all genomes and within each group."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from regnum.kernels.arrays import Floats, Ints, Mask
+from regnum.kernels.stats.quantiles import FIVE_NUMBERS
+from regnum.kernels.stats.ranks import kruskal_wallis, spearman_matrix
+from regnum.kernels.stats.regression import Fit, UndefinedFitError, least_squares, pgls
+from regnum.pipeline.analyses.compare.tables import GROUP_TESTS, N_RESAMPLES, PGLS, REGRESSIONS
+from regnum.pipeline.analyses.compare.variables import FEWEST_WITH_A_LABEL, Labels, Numbers
+from regnum.pipeline.engine.stages import random_stream
+from regnum.pipeline.genomes.groups import ALL
+from regnum.pipeline.genomes.trees import GenomeTree
+from regnum.storage.results.schema import Rows, Table
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Comparisons:
+    groups: Mapping[str, Ints]
+    tree: GenomeTree | None
+    covariates: Sequence[Numbers]
+    seed: int
+    # The responses that could not be tested over all genomes, by table, trait and reason.
+    skipped: dict[tuple[Table, str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    _records: dict[Table, list[Record]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, response: Numbers, trait: Numbers | Labels) -> None:
+        asked = {"response": response.name, "trait": trait.name}
+        if isinstance(trait, Numbers):
+            self._regress(asked, response.values, trait.values)
+            return
+        self._test_labels(asked, response.values, trait)
+        labels = list(trait.has_label.items()) if self.tree else []
+        if len(labels) == 2 and (labels[0][1] != labels[1][1])[trait.is_known].all():
+            del labels[0]  # one is the other's absence
+        for label, has_label in labels:
+            self._regress(asked | {"label": label}, response.values, np.where(trait.is_known, has_label, np.nan))
+
+    def rows(self) -> Iterator[Rows]:
+        """Intercepts and covariates are no findings, so they get no q, and do not count among the tests."""
+        for table, records in self._records.items():
+            if tests := [each for each in records if each.get("term", "") in ("", each["trait"]) and each["p"] >= 0]:
+                from scipy.stats import false_discovery_control
+
+                for record, q in zip(tests, false_discovery_control([each["p"] for each in tests]), strict=True):
+                    record["q"] = q
+            yield table.records(records)
+
+    def _distinct_groups(self, is_usable: Mask) -> Iterator[tuple[str, Ints]]:
+        """A group that holds every usable genome would only repeat the test of all."""
+        for group, genomes in self.groups.items():
+            if group == ALL or 0 < np.count_nonzero(is_usable[genomes]) < np.count_nonzero(is_usable):
+                yield group, genomes
+
+    def _test_labels(self, asked: Record, response: Floats, trait: Labels) -> None:
+        has_value = ~np.isnan(response)
+        for group, members in self._distinct_groups(has_value & trait.is_known):
+            genomes = members[has_value[members]]
+            has_label = {label: mask[genomes] for label, mask in trait.has_label.items()}
+            records = list(_label_tests(response[genomes], has_label, trait.is_known[genomes]))
+            self._records[GROUP_TESTS] += [asked | {"group_name": group} | record for record in records]
+            if group == ALL and not records:
+                reason = f"no label has {FEWEST_WITH_A_LABEL} genomes with it and as many without"
+                self.skipped[GROUP_TESTS, asked["trait"], reason].append(asked["response"])
+
+    def _regress(self, asked: Record, response: Floats, trait: Floats) -> None:
+        covariates = [each for each in self.covariates if each.name not in (asked["trait"], asked["response"])]
+        predictors = np.column_stack([trait, *(each.values for each in covariates)])
+        terms = ["intercept", asked["trait"], *(each.name for each in covariates)]
+        is_complete, is_label = ~np.isnan(response + predictors.sum(axis=1)), "label" in asked
+
+        for group, members in () if is_label else self._distinct_groups(is_complete):
+            genomes = members[is_complete[members]]
+            more = {"group_name": group, "spearman": spearman_matrix(np.array([trait, response])[:, genomes])[0][0, 1]}
+            self._fit(REGRESSIONS, asked | more, terms, genomes, lambda at: least_squares(predictors[at], response[at]))
+        if not (tree := self.tree):
+            return
+        is_usable = is_complete & (tree.tips >= 0)
+        for group, members in self._distinct_groups(is_usable):
+            genomes = members[is_usable[members]]
+            if not is_label or _is_testable(trait[genomes] > 0):
+                more = {"group_name": group, "n_not_in_tree": np.count_nonzero(is_complete[members]) - len(genomes)}
+                self._fit(
+                    PGLS,
+                    asked | more,
+                    terms,
+                    genomes,
+                    lambda at: pgls(tree.tree, tree.tips[at], predictors[at], response[at]),
+                )
+
+    def _fit(
+        self, table: Table, asked: Record, terms: Sequence[str], genomes: Ints, fit_to: Callable[[Ints], Fit]
+    ) -> None:
+        try:
+            fit = fit_to(genomes)
+        except UndefinedFitError as error:
+            if asked["group_name"] == ALL:
+                self.skipped[table, asked["trait"], str(error)].append(asked["response"])
+            return
+        whole = {
+            "n_genomes": fit.n,
+            "r2": fit.r2,
+            "pagel_lambda": fit.pagel_lambda,
+            "log_likelihood": fit.log_likelihood,
+        }
+        random, resampled = random_stream(self.seed, asked["group_name"], asked["trait"]), []
+        for _ in () if "label" in asked else range(N_RESAMPLES):
+            with suppress(UndefinedFitError):  # a tree cannot hold a genome twice, so no sample does
+                resampled.append(fit_to(np.unique(random.choice(genomes, len(genomes)))).r2)
+        if len(resampled) > 1:
+            whole |= {"r2_mean": float(np.mean(resampled)), "r2_se": float(np.std(resampled, ddof=1))}
+        self._records[table] += [
+            asked | whole | {"term": term, "estimate": estimate, "se": error, "p": p}
+            for term, estimate, error, p in zip(terms, fit.estimates, fit.errors, fit.p, strict=True)
+        ]
+
+
+def _is_testable(has_label: Mask) -> bool:
+    return FEWEST_WITH_A_LABEL <= int(has_label.sum()) <= len(has_label) - FEWEST_WITH_A_LABEL
+
+
+def _label_tests(values: Floats, has_label: Mapping[str, Mask], is_known: Mask) -> Iterator[Record]:
+    distinct, places = np.unique(values, return_inverse=True)
+
+    def test(*groups: Mask) -> tuple[float, float]:
+        return kruskal_wallis(np.array([np.bincount(places[group], minlength=len(distinct)) for group in groups]))
+
+    def record(inside: Mask, rest: Mask, h: float, p: float) -> Record:
+        numbers = np.quantile(values[inside], list(FIVE_NUMBERS.values()))
+        return dict(zip(FIVE_NUMBERS, numbers, strict=True), n_genomes=inside.sum(), n_rest=rest.sum(), h=h, p=p)
+
+    tested = {label: inside for label, inside in has_label.items() if _is_testable(inside[is_known])}
+    for label, inside in tested.items():
+        rest = is_known & ~inside
+        _, p_vs_all = test(inside, np.ones_like(inside))
+        own = {"label": label, "median_rest": np.median(values[rest]), "p_vs_all": p_vs_all}
+        yield record(inside, rest, *test(inside, rest)) | own
+    if len(tested) > 2 and (n_labels := np.sum(list(tested.values()), axis=0)).max() == 1:
+        yield record(n_labels == 1, is_known & (n_labels == 0), *test(*tested.values()))

@@ -1,0 +1,70 @@
+"""What a comparison writes. q is Benjamini and Hochberg's, over all the tests in its table."""
+
+from regnum.pipeline.genomes.groups import FIVE_NUMBER_COLUMNS, GROUP_NAME
+from regnum.storage.results.schema import Column, Kind, Table
+
+N_RESAMPLES = 10
+
+_QUESTION = (
+    GROUP_NAME,
+    Column("response", Kind.LABEL, "The per-genome number"),
+    Column("trait", Kind.LABEL, "What it is set against"),
+)
+_Q = Column("q", Kind.FLOAT, "p adjusted for all the tests of traits in this table (Benjamini-Hochberg)")
+_TERM = (
+    Column("term", Kind.LABEL, "intercept, the trait, or a covariate"),
+    Column("n_genomes", Kind.COUNT, "Genomes in the fit"),
+    Column("estimate", Kind.FLOAT, "The term's coefficient"),
+    Column("se", Kind.FLOAT, "Its standard error"),
+    Column("p", Kind.FLOAT, "Two-sided, by Student's t"),
+    _Q,
+    Column("r2", Kind.FLOAT, "Against the fit with only an intercept"),
+    Column("r2_mean", Kind.FLOAT, f"Its mean over {N_RESAMPLES} bootstrap samples, with no genome twice in one"),
+    Column("r2_se", Kind.FLOAT, "Its standard deviation over them"),
+)
+
+GROUP_TESTS = Table(
+    "compare_groups",
+    "The genomes with a label against those without it, by Kruskal and Wallis's test. Kinship is not allowed for.",
+    (
+        *_QUESTION,
+        Column("label", Kind.LABEL, "Null in the test of all labels at once, made where no genome has two"),
+        Column("n_genomes", Kind.COUNT, "Genomes with the label"),
+        Column("n_rest", Kind.COUNT, "Genomes that are known to lack it"),
+        *FIVE_NUMBER_COLUMNS,
+        Column("median_rest", Kind.FLOAT, "The median of the rest"),
+        Column("h", Kind.FLOAT, "The statistic, corrected for ties"),
+        Column("p", Kind.FLOAT, "By chi-square"),
+        _Q,
+        Column("p_vs_all", Kind.FLOAT, "Against all genomes, its own included, as in Deng et al. (2020)"),
+    ),
+)
+REGRESSIONS = Table(
+    "compare_regression",
+    "A term of an ordinary least-squares fit. Kinship is not allowed for.",
+    (*_QUESTION, *_TERM, Column("spearman", Kind.FLOAT, "The rank correlation of response and trait")),
+)
+PGLS = Table(
+    "compare_pgls",
+    "A term of a phylogenetic least-squares fit, over the genomes that are in the tree.",
+    (
+        *_QUESTION,
+        Column("label", Kind.LABEL, "For a trait of labels, the one whose presence is the predictor"),
+        *_TERM,
+        Column(
+            "pagel_lambda", Kind.FLOAT, "By maximum likelihood: 0 if kinship does not matter, 1 for Brownian motion"
+        ),
+        Column("log_likelihood", Kind.FLOAT, "At that lambda"),
+        Column("n_not_in_tree", Kind.COUNT, "Genomes with every value that were left out for lack of a tip"),
+    ),
+)
+
+ALL_TESTS = """
+SELECT response, trait, label, group_name AS "group", test, n_genomes AS n, effect, pagel_lambda AS "lambda", p, q
+FROM (
+    SELECT *, 'ranks' AS test, median - median_rest AS effect FROM compare_groups
+    UNION ALL BY NAME SELECT *, 'OLS' AS test, estimate AS effect FROM compare_regression WHERE term = trait
+    UNION ALL BY NAME SELECT *, 'PGLS' AS test, estimate AS effect FROM compare_pgls WHERE term = trait
+)
+WHERE q NOT NULL ORDER BY q, p, 1, 2, 3, 4, 5
+"""

@@ -1,0 +1,194 @@
+"""What can be compared, by name: ``[log10:|labels:][table.]column[:label]``."""
+
+import functools
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow.compute as pc
+
+from regnum.kernels.arrays import Floats, Mask
+from regnum.pipeline import registry
+from regnum.pipeline.analyses.compare.traits import TRAITS, Cells, by_genome
+from regnum.pipeline.genomes.groups import Samples
+from regnum.storage.formats.gtdb import RANKS
+from regnum.storage.formats.sheet import column_name, is_missing, parse_number, parse_numbers
+from regnum.storage.results.schema import Kind, Table
+from regnum.storage.results.snapshot import Snapshot
+
+FEWEST_WITH_A_LABEL = 3
+_BOOKKEEPING = {
+    *RANKS,
+    *("taxonomy", "lineage_source", "taxid", "species_taxid", "organism", "strain", "accession", "paired_accession"),
+    *("genetic_code", "taxon_genetic_code", "taxon_mitochondrial_code", "fasta_type"),
+    *("assembly_level", "refseq_category", "completeness", "contamination"),
+}
+_GROWTH_TIME = re.compile(r"(?!.*log).*(doubling|generation_time)")
+
+
+class VariableError(ValueError):
+    """The message says why a name cannot be used."""
+
+
+@dataclass(frozen=True)
+class Name:
+    form: str
+    table: str
+    column: str
+    label: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        form, _, rest = text.strip().partition(":")
+        form, rest = (form.lower(), rest) if form.lower() in ("log10", "labels") else ("", text.strip())
+        source, _, label = rest.partition(":")
+        table, _, column = source.partition(".")
+        if table not in {each.name for each in per_genome_tables()}:
+            table, column = "", source
+        return cls(form, table, column_name(column), label)
+
+    def __str__(self) -> str:
+        return ":".join(filter(None, (self.form, ".".join(filter(None, (self.table, self.column))), self.label)))
+
+    @property
+    def tables(self) -> list[Table]:
+        """Those that have such a column, the ones with a single row per genome first."""
+        fitting = [
+            table
+            for table in per_genome_tables()
+            if self.table in ("", table.name) and (len(table.key) > 1 or not self.label)
+            if any(column.name == self.column and column.name not in table.key for column in table.columns)
+        ]
+        return sorted(fitting, key=lambda table: len(table.key))
+
+
+@functools.cache
+def per_genome_tables() -> list[Table]:
+    stages: list[Any] = [stage for each in registry.stages({}) for stage in (*each.per_genome, *each.across_genomes)]
+    return [output for stage in stages for output in stage.outputs if isinstance(output, Table) and output.key]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    name: str
+    values: Floats  # NaN where unknown
+
+
+@dataclass(frozen=True)
+class Labels:
+    name: str
+    has_label: dict[str, Mask]  # of the labels that enough genomes have
+    is_known: Mask
+
+
+class Variables:
+    """Every vector has a value for each genome of `samples`."""
+
+    def __init__(self, snapshot: Snapshot, samples: Samples, traits: Cells | None = None) -> None:
+        """`traits` stands in for the stored table. Its cells go before the sheet's."""
+        self._snapshot, self._ids = snapshot, samples.ids
+        self._cells = {column: samples.cells(column) for column in samples.columns}
+        if traits is None and snapshot.has(TRAITS.name):
+            traits = snapshot.read(TRAITS.name).to_pydict()
+        for column, cells in by_genome(traits, samples).items() if traits else ():
+            in_sheet = samples.cells(column)
+            self._cells[column] = [
+                old if old and is_missing(new) else new for new, old in zip(cells, in_sheet, strict=True)
+            ]
+
+    @property
+    def usual_traits(self) -> list[str]:
+        """The user's own columns. Growth times are taken as logarithms, as is usual."""
+        columns = (column for column in self._cells if column not in _BOOKKEEPING)
+        return [
+            f"log10:{column}" if _GROWTH_TIME.match(column) and self._is_positive(column) else column
+            for column in columns
+        ]
+
+    def numbers(self, text: str) -> list[Numbers]:
+        """An analysis's column goes before the user's of the same name."""
+        loaded = self._load(name := Name.parse(text), is_own=not name.tables, as_numbers=True)
+        if not (numbers := [each for each in loaded if isinstance(each, Numbers)]):
+            raise VariableError(f"{name} holds labels, and here numbers are needed")
+        return numbers
+
+    def traits(self, text: str) -> Sequence[Numbers | Labels]:
+        name = Name.parse(text)
+        return self._load(name, is_own=not name.tables or (name.column in self._cells and not name.table))
+
+    def _load(self, name: Name, *, is_own: bool, as_numbers: bool = False) -> Sequence[Numbers | Labels]:
+        if is_own and (name.column not in self._cells or name.table or name.label):
+            tables = ", ".join(table.name for table in per_genome_tables())
+            raise VariableError(
+                f"there is no per-genome column {name}. The sheet and the traits have: "
+                f"{', '.join(self._cells) or 'none'}. The columns of these tables can be used too: {tables}"
+            )
+        if is_own:
+            return [_typed(name, self._cells[name.column], as_numbers=as_numbers)]
+        table = name.tables[0]
+        if not self._snapshot.has(table.name) or name.column not in self._snapshot.schema(table.name).names:
+            raise VariableError(f"these results have no {name.column} in {table.name}")
+        if len(table.key) == 1:
+            return [self._stored(name, table, {})]
+        labels = pc.unique(self._snapshot.read(table.name, table.key[1:]).column(0)).to_pylist()
+        if name.label and name.label not in labels:
+            raise VariableError(f"{table.name} has no {table.key[1]} {name.label!r}; it has {', '.join(labels)}")
+        chosen = [Name(name.form, name.table, name.column, label) for label in labels if name.label in ("", label)]
+        return [self._stored(each, table, {table.key[1]: [each.label]}) for each in chosen]
+
+    def _stored(self, name: Name, table: Table, label: dict[str, list[str]]) -> Numbers | Labels:
+        kind = next(column.kind for column in table.columns if column.name == name.column)
+        if kind not in (Kind.LABEL, Kind.TEXT, Kind.FLAG) and name.form != "labels":
+            return _numbers(name, self._snapshot.grid(table.name, [name.column], genome_id=self._ids, **label).ravel())
+        rows = self._snapshot.read(table.name, [*table.key, name.column]).to_pylist()
+        cells = {row["genome_id"]: row[name.column] for row in rows if not label or row[table.key[1]] == name.label}
+        return _labels(name, ["" if (cell := cells.get(genome)) is None else str(cell) for genome in self._ids])
+
+    def _is_positive(self, column: str) -> bool:
+        numbers = [parse_number(cell) for cell in self._cells[column] if not is_missing(cell)]
+        return all(number > 0 for number in numbers)
+
+
+def _typed(name: Name, cells: Sequence[str], *, as_numbers: bool) -> Numbers | Labels:
+    """Mostly numbers means numbers, so that one slip is reported and does not turn the column into labels."""
+    known = [parse_number(cell) for cell in cells if not is_missing(cell)]
+    is_numeric = 2 * sum(not math.isnan(number) for number in known) > len(known)
+    if name.form == "labels" or not (is_numeric or name.form):
+        return _labels(name, cells)
+    try:
+        values = np.array(parse_numbers(cells))
+    except ValueError as error:
+        raise VariableError(f"in the column {name.column}, {error}; or ask for labels:{name.column}") from None
+    if set(known) <= {0, 1} and not (as_numbers or name.form):
+        return _labels(name, ["" if math.isnan(value) else f"{value:g}" for value in values])
+    return _numbers(name, values)
+
+
+def _numbers(name: Name, values: Floats) -> Numbers:
+    if name.form == "log10" and (values <= 0).any():
+        raise VariableError(f"{name} is undefined, since {name.column} goes down to {np.nanmin(values):g}")
+    return Numbers(str(name), np.log10(values) if name.form == "log10" else values)
+
+
+def _labels(name: Name, cells: Sequence[str]) -> Labels:
+    """A cell may list several. A blank one is unknown, unless the column only marks the genomes of one label."""
+    genomes, spellings = defaultdict[str, set[int]](set), defaultdict[str, Counter[str]](Counter)
+    for genome, cell in enumerate(cells):
+        for label in (each for part in re.split("[;,|]", cell) if not is_missing(each := " ".join(part.split()))):
+            genomes[label.casefold()].add(genome)
+            spellings[label.casefold()][label] += 1
+
+    def mask(chosen: set[int]) -> Mask:
+        return np.bincount(list(chosen), minlength=len(cells)) > 0
+
+    has_label = {
+        spellings[key].most_common(1)[0][0]: mask(each)
+        for key, each in sorted(genomes.items())
+        if len(each) >= FEWEST_WITH_A_LABEL
+    }
+    is_known = np.array([not cell for cell in cells]) & (len(genomes) == 1)
+    return Labels(str(name), has_label, is_known | mask(set().union(*genomes.values())))

@@ -1,0 +1,75 @@
+"""The stored genomes by taxon or trait: the one grouping that every analysis across genomes uses."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from regnum.kernels.arrays import Ints
+from regnum.kernels.stats.quantiles import FIVE_NUMBERS
+from regnum.pipeline.engine.ledger import SAMPLES
+from regnum.storage.errors import RefusedError
+from regnum.storage.formats.gtdb import RANKS
+from regnum.storage.results.schema import Column, Kind, Table
+from regnum.storage.results.snapshot import Snapshot
+
+GROUPING_DEFAULTS = {"group_by": ""}  # the kingdom, or the domain where that is blank
+ALL, UNCLASSIFIED = "all genomes", "unclassified"
+GROUP_NAME = Column("group_name", Kind.LABEL, f"A group of --group-by, or '{ALL}'")
+FIVE_NUMBER_COLUMNS = tuple(Column(name, Kind.FLOAT, f"The {at:.0%} quantile") for name, at in FIVE_NUMBERS.items())
+NEEDS_LINEAGES = (
+    "No genome has a lineage. Give a sheet with columns such as phylum and class (--samples), or --taxonomy."
+)
+_SMALLEST_GROUP = 3
+
+
+class Samples:
+    """The sheet's cells for the stored genomes, which are numbered in the order of their ids."""
+
+    def __init__(self, snapshot: Snapshot, group_by: str = "", among: Table | None = None) -> None:
+        """`among` keeps to the genomes that the stage of that table has run on."""
+        self._table, self._group_by = (
+            snapshot.read(SAMPLES.name, genomes=snapshot.genomes(among.name) if among else None),
+            group_by,
+        )
+        self.ids: list[str] = self._table["genome_id"].to_pylist()
+        self.columns: list[str] = self._table.column_names[1:]
+
+    def cells(self, column: str) -> list[str]:
+        """Empty where the sheet is blank, or has no such column."""
+        if column not in self.columns:
+            return [""] * len(self.ids)
+        return [cell or "" for cell in self._table[column].to_pylist()]
+
+    @cached_property
+    def lineages(self) -> list[tuple[str, ...]]:
+        return list(zip(*map(self.cells, RANKS), strict=True))
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        columns = map(self.cells, [self._group_by] if self._group_by else ["kingdom", "domain"])
+        names = (next(filter(None, cells), UNCLASSIFIED) for cells in zip(*columns, strict=True))
+        return [f"'{name}'" if name == ALL else name for name in names]
+
+    @cached_property
+    def groups(self) -> dict[str, Ints]:
+        """What a statistic is computed for: all genomes, then each group of three or more, the largest first."""
+        groups = members(self.group_names)
+        large = {name: rows for name, rows in groups.items() if _SMALLEST_GROUP <= len(rows) < len(self.ids)}
+        return {ALL: np.arange(len(self.ids))} | large
+
+
+def members(labels: Iterable[str]) -> dict[str, Ints]:
+    """Where each label stands, the commonest first. An empty label is none."""
+    places = defaultdict(list)
+    for place, label in enumerate(labels):
+        places[label].append(place)
+    ordered = sorted(places.items(), key=lambda item: (-len(item[1]), item[0]))
+    return {label: np.array(rows) for label, rows in ordered if label}
+
+
+def refuse_unknown_grouping(group_by: str, columns: Sequence[str]) -> None:
+    if group_by and group_by not in columns:
+        known = f"Their columns are: {', '.join(columns)}." if columns else "Give a sheet with --samples."
+        raise RefusedError(f"--group-by {group_by}: no genome has a value in such a column. {known}")

@@ -1,0 +1,1 @@
+"""One offline page, to which each analysis adds a section."""

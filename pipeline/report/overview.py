@@ -1,0 +1,56 @@
+"""The section that opens the report: which genomes were read, which failed, and which deserve a look."""
+
+import pandas as pd
+
+from regnum.pipeline.report.blocks import Listing, Section
+from regnum.pipeline.report.source import Source
+from regnum.pipeline.results import warnings_in
+from regnum.storage.wording import counted
+
+
+def section(source: Source) -> Section | None:
+    state = source.snapshot.state
+    if not state.known_genomes:
+        return None
+    failures = pd.DataFrame([{"genome_id": genome, **each} for genome, each in sorted(state.failures.items())])
+    left_out = pd.DataFrame(sorted(state.left_out.items()), columns=["genome_id", "reason"])
+    warnings = pd.DataFrame(warnings_in(source.snapshot), columns=["genome_id", "warning"])
+    genomes = source.frame(
+        """SELECT genome_id, group_name AS "group", source, genetic_code, n_cds, n_genes, coding_gc
+        FROM genomes JOIN genome_groups USING (genome_id) ORDER BY genome_id"""
+    )
+    groups = source.frame(
+        """SELECT group_name AS "group", count(*) AS genomes, median(n_genes)::BIGINT AS median_genes,
+            min(coding_gc) AS lowest_gc, max(coding_gc) AS highest_gc
+        FROM genomes JOIN genome_groups USING (genome_id) GROUP BY 1 ORDER BY 2 DESC, 1"""
+    )
+
+    n_genes = int(genomes["n_genes"].sum()) if len(genomes) else 0
+    read = f"The results hold {counted(source.n_genomes, 'genome')} with {counted(n_genes, 'gene')}"
+    if 1 < len(groups) <= 6:
+        read += ": " + ", ".join(f"{n:,} {name}" for name, n in zip(groups["group"], groups["genomes"], strict=True))
+    names = ", ".join(sorted(state.failures)[:5]) + (" and others" if len(failures) > 5 else "")
+    findings = [
+        f"{read}.",
+        f"{counted(len(failures), 'genome')} failed: {names}." if len(failures) else "No genome failed.",
+    ]
+    if len(left_out):
+        findings[-1] += f" Filters left out {len(left_out):,}."
+    if len(warnings):
+        findings[-1] += f" There are warnings about {counted(warnings['genome_id'].nunique(), 'genome')}."
+    blocks = [
+        Listing("failures", "Genomes that failed", "Mend each file and run the same command again.", failures, 50),
+        Listing("warnings", "Worth a look", "These genomes are in the results.", warnings),
+        Listing("left_out", "Genomes that were left out", "By a filter, or as a twin of another.", left_out, 10),
+        Listing(
+            "groups", "Groups", "--group-by chooses another rank or column.", groups if len(groups) > 1 else groups[:0]
+        ),
+        Listing(
+            "genomes",
+            "Genomes that were read",
+            "n_genes of the n_cds coding sequences count; the table skipped_genes says why the others do not.",
+            genomes,
+            10,
+        ),
+    ]
+    return Section("Genomes", findings, blocks)

@@ -1,0 +1,98 @@
+"""Sections to HTML, with each figure's SVG and each table's CSV to go beside it."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import duckdb
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+from regnum.pipeline import registry
+from regnum.pipeline.engine.provenance import now, versions
+from regnum.pipeline.report import overview
+from regnum.pipeline.report.blocks import Block, Figure, Listing, Note, Section
+from regnum.pipeline.report.drawing import to_svg
+from regnum.pipeline.report.source import Source
+from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.results.sql import connect, delimited
+from regnum.storage.wording import printable
+
+_RUNS_SHOWN = 10
+_LONGEST_CELL = 600
+
+
+@dataclass
+class Page:
+    html: str = ""
+    files: dict[str, bytes] = field(default_factory=dict)  # by name, for the folder of figures
+    faults: list[str] = field(default_factory=list)
+
+
+def render(snapshot: Snapshot) -> Page:
+    page, state = Page(), snapshot.state
+    with connect(snapshot) as connection:
+        source = Source(snapshot, connection)
+        makers = [overview, *(registry.part_of(name, "section") for name in registry.SECTIONS)]
+        sections: list[Section] = [section for maker in makers if (section := maker.section(source))]
+        shown = [[view for block in each.blocks if (view := _view(block, page, connection))] for each in sections]
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page.html = templates.get_template("page.html").render(
+        name=snapshot.folder.location.rpartition("/")[2],
+        written=now(),
+        is_unfinished=state.is_unfinished,
+        sections=list(zip(sections, shown, strict=True)),
+        citations=sorted({citation for section in sections for citation in section.citations}),
+        options=state.settings,
+        runs=list(state.runs.values())[-_RUNS_SHOWN:],
+        n_runs=len(state.runs),
+        version=versions()["regnum"],
+    )
+    return page
+
+
+def _view(block: Block, page: Page, connection: duckdb.DuckDBPyConnection) -> dict[str, Any] | None:
+    view = {"kind": type(block).__name__.lower(), **vars(block)}
+    if not isinstance(block, Figure | Listing):
+        return view
+    if block.data.empty:
+        return None
+    page.files[f"{block.name}.csv"] = b"".join(delimited(connection.from_df(block.data), ","))
+    if isinstance(block, Listing):
+        first = block.data.head(block.most_rows)
+        is_number = [pd.api.types.is_numeric_dtype(kind) for kind in first.dtypes]
+        return view | {"is_number": is_number, "rows": list(map(_cells, first.itertuples(index=False)))}
+    try:
+        svg = to_svg(block)
+    except Exception as error:  # one figure must not cost the whole report
+        page.faults.append(
+            f"The figure {block.name} met a fault in regnum itself ({type(error).__name__}: {error}). "
+            f"Please report it, with figures/{block.name}.csv."
+        )
+        return _view(Note(page.faults[-1]), page, connection)
+    page.files[f"{block.name}.svg"] = svg.encode()
+    return view | {"svg": Markup(svg)}
+
+
+def _cells(row: Sequence[Any]) -> list[str]:
+    def text(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if isinstance(value, numbers.Integral):
+            return f"{value:,}"
+        return (
+            (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip("."))
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    return [text(value)[:_LONGEST_CELL] for value in row]
