@@ -4,13 +4,17 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import codon, reading
+from benchmarks import codon, kingdom, reading
 from benchmarks.timing import Bench
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
-parser.add_argument("--only", choices=["codon", "reading"], help="run one set of benchmarks")
+parser.add_argument("--only", choices=["codon", "reading", "kingdom"], help="run one set of benchmarks")
 parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
+parser.add_argument(
+    "--template", action="append", default=[], help="a genome for the metric benchmark (default: simulated)"
+)
+parser.add_argument("--kingdom", type=int, default=10_000, help="genomes in the report at scale (default: 10,000)")
 parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
 parser.add_argument(
     "--repeats", type=int, default=3, help="runs of each short command; the median is shown (default: 3)"
@@ -25,8 +29,10 @@ with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
     scratch.mkdir(exist_ok=True)
     bench = Bench(scratch, arguments.repeats)
     bench.clear()
-    if arguments.only != "reading":
+    if arguments.only in (None, "codon"):
         codon.run(bench, arguments.count, arguments.genomes, scaling=not arguments.no_scaling)
-    if arguments.only != "codon":
+    if arguments.only in (None, "reading"):
         reading.run(bench, arguments.genbank)
+    if arguments.only in (None, "kingdom"):
+        kingdom.run(bench, arguments.template, arguments.kingdom)
     bench.clear()

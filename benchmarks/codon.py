@@ -12,7 +12,7 @@ from benchmarks.timing import REGNUM, Bench, Timing, measure
 _CODONW = (
     'for f in "$1"/*; do codonw "$f" "$2/out" "$2/blk" -nomenu -silent -nowarn -machine -all_indices || exit; done'
 )
-_FROM_PYTHON = "import sys; from regnum.pipeline import codon; codon(sys.argv[1], sys.argv[2])"
+_FROM_PYTHON = "import sys; from regnum.pipeline import codon; codon(sys.argv[1], sys.argv[2], report=False)"
 _SCALING_SECONDS = 70
 
 
@@ -30,8 +30,8 @@ def run(bench: Bench, count: int, templates: str | None, *, scaling: bool) -> No
     rows = (f"{file.name.partition('.')[0]}\t{anticodon}\t2\n" for file in files for anticodon in anticodons)
     trna.write_text("genome_id\tanticodon\tcopies\n" + "".join(rows))
 
-    def codon(*arguments: str | Path) -> list[str | Path]:
-        return [REGNUM, "codon", *arguments, "-o", bench.results]
+    def codon(*arguments: str | Path, report: bool = False) -> list[str | Path]:
+        return [REGNUM, "codon", *arguments, "-o", bench.results, *([] if report else ["--no-report"])]
 
     bench.heading("Start-up")
     bench.row("`regnum --help`", bench.median([REGNUM, "--help"]))
@@ -47,6 +47,7 @@ def run(bench: Bench, count: int, templates: str | None, *, scaling: bool) -> No
     bench.heading(f"{len(files)} genomes, {gigabytes:.2f} GB of CDS")
     ours = bench.row("`regnum codon`, plain", bench.median(codon(plain, "--trna", trna)))
     bench.peer("`codonw -all_indices`, plain", "codonw", ["sh", "-c", _CODONW, "sh", plain, bench.scratch], ours)
+    bench.row("`regnum codon`, plain, with the report", bench.median(codon(plain, "--trna", trna, report=True)))
     ours = bench.row("`regnum codon`, gzip", bench.median(codon(packed, "--trna", trna)))
     bench.peer("`seqkit stats`, gzip", "seqkit", ["seqkit", "stats", *files], ours)
     bench.peer("`seqkit stats -j 1`, gzip", "seqkit", ["seqkit", "stats", "-j", "1", *files], ours)
@@ -70,7 +71,7 @@ def _scaling(bench: Bench, files: list[Path], once: Timing) -> None:
     for workers in ("1", "2"):
         bench.clear()
         subprocess.run(["sync"], check=True)
-        timings.append(measure([REGNUM, "codon", many, "-o", bench.results, "--workers", workers]))
+        timings.append(measure([REGNUM, "codon", many, "-o", bench.results, "--workers", workers, "--no-report"]))
         ratio = f"{timings[0].wall / timings[1].wall:.2f} x the throughput of one" if workers == "2" else ""
         bench.row(f"`regnum codon --workers {workers}`", timings[-1], ratio)
     shutil.rmtree(many)

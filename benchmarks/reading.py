@@ -37,7 +37,7 @@ def run(bench: Bench, real: str | None) -> None:
         return [sys.executable, "-c", script, *files]
 
     def codon(folder: Path) -> list[str | Path]:
-        return [REGNUM, "codon", folder, "-o", bench.results, "--workers", "1"]
+        return [REGNUM, "codon", folder, "-o", bench.results, "--workers", "1", "--no-report", "--no-find-trna"]
 
     bench.heading(f"From annotation to codon counts, {_N_GENOMES} genomes")
     folder = _multiplied(inputs / "genbank", ".gbk")

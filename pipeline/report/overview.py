@@ -40,7 +40,7 @@ def section(source: Source) -> Section | None:
         findings[-1] += f" There are warnings about {counted(warnings['genome_id'].nunique(), 'genome')}."
     blocks = [
         Listing("failures", "Genomes that failed", "Mend each file and run the same command again.", failures, 50),
-        Listing("warnings", "Worth a look", "These genomes are in the results.", warnings),
+        Listing("warnings", "Worth a look", "These genomes are in the results.", warnings, 10),
         Listing("left_out", "Genomes that were left out", "By a filter, or as a twin of another.", left_out, 10),
         Listing(
             "groups", "Groups", "--group-by chooses another rank or column.", groups if len(groups) > 1 else groups[:0]

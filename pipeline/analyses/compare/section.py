@@ -185,7 +185,9 @@ def _draw_r2(canvas: Canvas, data: pd.DataFrame) -> None:
         axes.barh(at, rows["r2"], 0.7, color=BLUE if test == "PGLS" else GREY, alpha=0.7)
         axes.errorbar(rows["r2_mean"], at, xerr=rows["r2_se"], fmt=".", color=INK, linewidth=1)
         drawing.name_rows(axes, names)
-        axes.set(title=str(test), xlabel=_R2, xlim=(0, 1))
+        axes.set(
+            title=str(test), xlabel=_R2, xlim=(0, min(1.1 * (data["r2"] + data["r2_se"].fillna(0)).max() + 0.05, 1))
+        )
         axes.grid(axis="x")
 
 
@@ -220,7 +222,9 @@ def _draw_scatter(
 ) -> None:
     (trait, *responses), data = data.columns[2:], data.sample(frac=1, random_state=0)
     ends = np.array([data[trait].min(), data[trait].max()])
-    for axes, response in zip(panels(canvas, len(responses), 3.4, width=4.5 * len(responses)), responses, strict=True):
+    for axes, response in zip(
+        panels(canvas, len(responses), 3.4, width=min(6 * len(responses), drawing.WIDTH)), responses, strict=True
+    ):
         drawing.points(axes, data[trait], data[response], list(data["legend"].map(colours)))
         for test, terms in fits[fits["response"] == response].groupby("test"):
             intercept, slope = terms.iloc[0], terms.iloc[1]

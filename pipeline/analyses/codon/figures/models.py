@@ -152,15 +152,13 @@ def _draw_volcano(canvas: Canvas, data: pd.DataFrame) -> None:
     for rows, style in ((data[~is_flat], {}), (data[is_flat], {"marker": "x", "linewidths": 1})):
         drawing.points(axes, rows["log2_ratio"], rows["height"], list(rows["colour"]), **style)
     axes.axhline(-np.log10(CALL_BELOW), color=GREY, linestyle="--", linewidth=1)
-    for call, side in (("under", "left"), ("over", "right")):
-        last = np.inf
-        for row in data[data["call"] == call].head(5).to_dict("records"):
-            if last - row["height"] > data["height"].max() / 16:  # else it would cover the name above it
-                shift, last = (6 if side == "left" else -6, 0), row["height"]
-                place = (row["log2_ratio"], row["height"])
-                axes.annotate(
-                    label(row["genome_id"], 30), place, shift, textcoords="offset points", ha=side, va="center", size=8
-                )
+    named = data if len(data) <= 10 else data[data["call"] != "neither"]
+    for is_left, rows in named.groupby(named["log2_ratio"] < 0):
+        shift, side, last = (6 if is_left else -6, 0), "left" if is_left else "right", np.inf
+        for row in rows.head(5).to_dict("records"):
+            if last - row["height"] > axes.get_ylim()[1] / 16:  # else it would cover the name above it
+                name, place, last = label(row["genome_id"], 30), (row["log2_ratio"], row["height"]), row["height"]
+                axes.annotate(name, place, shift, textcoords="offset points", ha=side, va="center", size=8)
     axes.set(xlabel="log2 of ambiguous cells over those expected", ylabel="-log10 p")
     drawing.legend(canvas, _CALLS)
 

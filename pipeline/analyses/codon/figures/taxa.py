@@ -212,7 +212,7 @@ def _draw_lasso(canvas: Canvas, data: pd.DataFrame) -> None:
         r2, held_out = rows[["r2", "r2_cv"]].iloc[0]
         top = rows.dropna(subset="anticodon").head(_TOP_TRNAS)
         colours = [ORANGE if slope > 0 else BLUE for slope in top["coefficient"]]
-        axes.barh(range(len(top)), top["importance"], 0.7, color=colours, alpha=1 if held_out > 0 else 0.35)
+        axes.barh(range(len(top)), top["importance"], 0.7, color=colours, alpha=1 if held_out > 0.02 else 0.35)
         marks = [" ".join(part[-3:] for part in each.split(", ")) for each in top["pairing"]]
         names = [f"{anticodon} {mark}" for anticodon, mark in zip(top["anticodon"], marks, strict=True)]
         drawing.name_rows(axes, names + [""] * (_TOP_TRNAS - len(names)))
@@ -220,4 +220,4 @@ def _draw_lasso(canvas: Canvas, data: pd.DataFrame) -> None:
         if top.empty:
             axes.text(0.5, 2, "none is kept", ha="center", va="center", color=GREY)
         axes.set(xlim=(0, 1), xlabel="importance" if aa in fitted[-3:] else "")
-        axes.set_title(f"{aa}: R\N{SUPERSCRIPT TWO} {abs(r2):.2f}, held out {held_out:.2f}", size=9)
+        axes.set_title(f"{aa}: R\N{SUPERSCRIPT TWO} {r2:z.2f}, held out {held_out:z.2f}", size=9)

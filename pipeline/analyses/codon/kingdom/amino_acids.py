@@ -116,8 +116,8 @@ class TrnaLasso(PartStage):
         if (n_genomes := np.count_nonzero(copies.any(axis=1))) < _FEWEST_GENOMES:
             yield note(
                 LASSO,
-                f"The lasso needs {_FEWEST_GENOMES} genomes with tRNA genes, and of {part.label} {n_genomes} have "
-                "them. Give annotation that names the anticodons, a prokaryote's DNA, or a table with --trna.",
+                f"The tRNA lasso needs {_FEWEST_GENOMES} genomes with tRNA genes; among {part.label} there are "
+                f"{n_genomes}. Give annotation that names the anticodons, a prokaryote's DNA, or a table with --trna.",
             )
             return
         n_fits = 0

@@ -138,7 +138,9 @@ def _density(x: Vector, y: Vector, limits: tuple[float, float]) -> tuple[Vector,
 def _ambiguous_rows(samples: Samples, is_ambiguous: Mask, is_sound: Mask) -> Rows:
     n_ambiguous, n_cells = is_ambiguous.sum(axis=1), is_sound.sum(axis=1)
     if np.count_nonzero(n_cells) < _FEWEST_GENOMES:
-        return note(AMBIGUOUS, f"The test sets each genome against the others, so it needs {_FEWEST_GENOMES} or more.")
+        return note(
+            AMBIGUOUS, f"The test of ambiguous cells sets each genome against the others, and needs {_FEWEST_GENOMES}."
+        )
     share, peers = np.empty(len(n_cells)), np.empty(len(n_cells), object)
     for group, genomes in samples.groups.items():
         if group == ALL or np.count_nonzero(n_cells[genomes]) >= _FEWEST_FOR_OWN_SHARE:

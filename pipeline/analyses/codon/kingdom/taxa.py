@@ -82,7 +82,7 @@ class DistanceByTaxon(AggregateStage):
 
         has_lineage = np.array(list(map(any, samples.lineages)))
         if not has_lineage.any():
-            yield note(BY_TAXON, NEEDS_LINEAGES)
+            yield note(BY_TAXON, f"D by taxon is left out. {NEEDS_LINEAGES}")
         tree = stored_tree(inputs, samples.ids)
         tips = tree.tips if tree else np.full(len(d), -1)
         place_by_lineage = np.argsort(sorted(range(len(d)), key=samples.lineages.__getitem__))
@@ -104,7 +104,11 @@ class DistanceByTaxon(AggregateStage):
                     group, "tree" if by_tree else "lineage", d[listed[np.argsort(places[listed])]]
                 )
         if not n_lists:
-            yield note(BY_OFFSET, f"This needs {FEWEST_GENOMES} genomes with D and a lineage, or a tip in --tree.")
+            yield note(
+                BY_OFFSET,
+                f"Setting D against taxonomic distance needs {FEWEST_GENOMES} genomes with a lineage, or with a tip "
+                "in --tree.",
+            )
 
     def _offset_rows(self, group: str, order: str, d: Floats) -> Iterator[Rows]:
         offsets = np.arange(1, min(_FARTHEST, len(d) - 1) + 1)
