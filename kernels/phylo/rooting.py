@@ -9,7 +9,7 @@ from regnum.kernels.phylo.tree import Tree
 
 def is_rooted(tree: Tree) -> bool:
     """Whether the root has two children. An unrooted tree is written from a node with three or more."""
-    return len(_children_of_root(tree)) == 2
+    return len(tree.children[0]) == 2
 
 
 def unrooted(tree: Tree) -> Tree:
@@ -17,7 +17,7 @@ def unrooted(tree: Tree) -> Tree:
     tree = tree.pruned_to(tree.tip_labels)
     parents, lengths, supports = tree.parents.copy(), tree.lengths.copy(), tree.supports.copy()
     if is_rooted(tree) and len(tree.tips) > 2:
-        root, other = sorted(_children_of_root(tree), key=lambda child: child in tree.tips)
+        root, other = sorted(tree.children[0], key=lambda child: child in tree.tips)
         parents[[root, other]] = root
         lengths[other] += lengths[root]
         supports[other] = np.fmax(supports[other], supports[root])
@@ -68,10 +68,6 @@ def outgroup_rooted(tree: Tree, tip_labels: Collection[str]) -> Tree:
         raise ValueError("no branch of the tree parts the outgroup from the other tips")
     node = int(is_split.argmax())
     return _rooted_above(tree, node, tree.lengths[node] / 2)
-
-
-def _children_of_root(tree: Tree) -> list[int]:
-    return np.flatnonzero(tree.parents == 0).tolist()
 
 
 def _halved(tree: Tree) -> Tree:

@@ -41,10 +41,7 @@ class Tree:
     def in_preorder(cls, parents: Ints, lengths: Floats, labels: Sequence[str], supports: Floats) -> "Tree":
         """The tree of nodes given in any order, the root being its own parent. Those not below it are left out."""
         (root,) = np.flatnonzero(parents == np.arange(len(parents))).tolist()
-        children: list[list[int]] = [[] for _ in parents]
-        for node, parent in enumerate(parents.tolist()):
-            if parent not in (-1, node):
-                children[parent].append(node)
+        children = _children_of(parents)
         order, waiting = [], [root]
         while waiting:
             order.append(node := waiting.pop())
@@ -59,6 +56,10 @@ class Tree:
     def tips(self) -> Ints:
         """The nodes without children."""
         return np.flatnonzero(np.bincount(self.parents[1:], minlength=len(self.parents)) == 0)
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        return _children_of(self.parents)
 
     @property
     def tip_labels(self) -> list[str]:
@@ -106,3 +107,11 @@ class Tree:
             tuple(self.labels[node] for node in kept),
             self.supports[kept],
         )
+
+
+def _children_of(parents: Ints) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in parents]
+    for node, parent in enumerate(parents.tolist()):
+        if parent not in (-1, node):
+            children[parent].append(node)
+    return children

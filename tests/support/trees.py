@@ -44,3 +44,12 @@ def naive_splits(tree):
     above = {tree.labels[tip]: ancestry(tree, tip) for tip in tree.tips}
     clades = {node: frozenset(tip for tip in above if node in above[tip]) for node in range(1, len(tree.parents))}
     return {node: frozenset({clade, frozenset(above) - clade}) for node, clade in clades.items()}
+
+
+def random_tree(n_tips, rng, mean_length=0.05):
+    """Rooted and binary: a random tip forks until there are enough. Lengths are exponential."""
+    parents, tips = [-1], [0]
+    while len(tips) < n_tips:
+        parents += [tips.pop(rng.integers(len(tips)))] * 2
+        tips += [len(parents) - 2, len(parents) - 1]
+    return tree_of(parents, [np.nan, *rng.exponential(mean_length, len(parents) - 1)])
