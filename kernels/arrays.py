@@ -16,6 +16,11 @@ Counts3 = Annotated[NDArray[np.int32], "int32[:, :, ::1]"]
 Floats = Annotated[NDArray[np.float64], "float64[::1]"]
 Floats2 = Annotated[NDArray[np.float64], "float64[:, ::1]"]
 Floats3 = Annotated[NDArray[np.float64], "float64[:, :, ::1]"]
+Bytes2 = Annotated[NDArray[np.uint8], "Array(uint8, 2, 'C', True)"]
+Singles2 = Annotated[NDArray[np.float32], "float32[:, ::1]"]
+Singles3 = Annotated[NDArray[np.float32], "float32[:, :, ::1]"]
+Singles4 = Annotated[NDArray[np.float32], "float32[:, :, :, ::1]"]
+Floats4 = Annotated[NDArray[np.float64], "float64[:, :, :, ::1]"]
 Vector = NDArray[Any]  # of any dtype, so not for kernels
 
 
