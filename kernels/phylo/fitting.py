@@ -1,0 +1,135 @@
+"""Maximum-likelihood branch lengths and model parameters on a given tree."""
+
+import enum
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from regnum.kernels.arrays import Floats, Floats4
+from regnum.kernels.phylo.alignment import Alignment
+from regnum.kernels.phylo.models import Model, symmetric
+from regnum.kernels.phylo.pruning import Likelihood, Pruning, site_log_likelihoods
+from regnum.kernels.phylo.tree import Tree
+from regnum.kernels.phylo.working_tree import WorkingTree
+
+_SHAPE_RANGE = (0.02, 100.0)
+_EXCHANGEABILITY_RANGE = (1e-4, 1e4)  # the mean at the start being 1
+_SCALE_RANGE = (0.1, 10.0)  # of all lengths, in one step
+_SETTLED = 0.01  # the gain in log-likelihood for which no further round is made
+_NUDGE = 1e-7
+_MOST_ROUNDS = 100
+
+
+class Free(enum.Flag):
+    """The parameters of a model that are estimated, starting from its own."""
+
+    NOTHING = 0
+    SHAPE = enum.auto()
+    EXCHANGEABILITIES = enum.auto()
+
+
+class Fit(NamedTuple):
+    tree: Tree
+    model: Model
+    log_likelihood: float
+
+    @classmethod
+    def of(cls, tree: Tree, alignment: Alignment, model: Model) -> "Fit":
+        return cls(tree, model, float(site_log_likelihoods(tree, alignment, model).sum()))
+
+
+def fit_tree(tree: Tree, alignment: Alignment, model: Model, free: Free = Free.NOTHING) -> Fit:
+    """Estimate the lengths of a tree, which comes back unrooted. Those that it has, if any, are the start."""
+    working = WorkingTree(tree, alignment, model)
+    refine(working, free)
+    return Fit.of(working.to_tree(), alignment, working.model)
+
+
+def fit_model(tree: Tree, alignment: Alignment, model: Model, free: Free) -> Fit:
+    """Estimate a model's parameters with the tree's lengths as they are."""
+    if Fit.of(tree, alignment, model).log_likelihood == -math.inf:
+        raise ValueError("the tree puts a length of zero between rows that differ")
+    fitted, _ = _best_model(Pruning(tree, alignment), model, free, (1.0, 1.0), _SETTLED)
+    return Fit.of(tree, alignment, fitted)
+
+
+def refine(working: WorkingTree, free: Free) -> None:
+    """Fit the lengths and the model by turns until they have settled."""
+    log_likelihood = _settle_lengths(working, -math.inf)
+    for _ in range(_MOST_ROUNDS if free else 0):
+        refit_model(working, free, _SETTLED)
+        before, log_likelihood = log_likelihood, _settle_lengths(working, log_likelihood)
+        if log_likelihood - before < 10 * _SETTLED:  # the next turn would gain a small share of this one
+            break
+
+
+def refit_model(working: WorkingTree, free: Free, tolerance: float) -> None:
+    """Also scales the tree, since more unequal rates want longer branches: apart, the two would creep up a ridge."""
+    pruning = Pruning(working.to_tree(), working.alignment)
+    working.change_model(*_best_model(pruning, working.model, free, _SCALE_RANGE, tolerance))
+
+
+def _settle_lengths(working: WorkingTree, log_likelihood: float) -> float:
+    for _ in range(_MOST_ROUNDS):
+        before, log_likelihood = log_likelihood, working.fit_branches(working.branches())
+        if log_likelihood - before < _SETTLED:
+            break
+    return log_likelihood
+
+
+def _best_model(
+    pruning: Pruning, model: Model, free: Free, scale_range: tuple[float, float], tolerance: float
+) -> tuple[Model, float]:
+    """The best model, and the best factor on all lengths."""
+    coordinates = _Coordinates(model, free, scale_range)
+    site_weights = np.ones(pruning.alignment.rows.shape[1])
+
+    def transitions_at(point: Floats) -> Floats4:
+        trial, scale = coordinates.decode(point)
+        return trial.transitions(scale * pruning.tree.lengths[1:])
+
+    def cost(point: Floats) -> tuple[float, Floats]:
+        transitions = transitions_at(point)
+        likelihood = Likelihood(pruning, transitions, model.frequencies)
+        by_transitions, _ = likelihood.gradient(site_weights)
+        nudged = point + _NUDGE * np.eye(len(point))
+        gains = np.array([np.vdot(by_transitions, transitions_at(near) - transitions) for near in nudged])
+        return -likelihood.site_log_likelihoods.mean(), -gains / (_NUDGE * len(site_weights))
+
+    # The cost of a site curves by 0.01 or more, so a flatter slope than this has less than the tolerance to give.
+    options = {"ftol": 0, "gtol": 0.1 * math.sqrt(tolerance / len(site_weights))}
+    found = minimize(cost, coordinates.start, jac=True, method="L-BFGS-B", bounds=coordinates.bounds, options=options)
+    return coordinates.decode(found.x)
+
+
+class _Coordinates:
+    """The factor on all lengths and a model's free parameters, as a point for the optimiser.
+
+    All are logarithms but the shape's. Small shapes put all change in the fastest category, which makes a plateau
+    on which an optimiser stops. So the coordinate is (1 - 1/n_categories)^(1/shape), which the second rate follows.
+    """
+
+    def __init__(self, model: Model, free: Free, scale_range: tuple[float, float]) -> None:
+        self._model, self._free = model, free
+        self._base = 1 - 1 / model.n_categories
+        ranges = [np.log([1, *scale_range])]
+        if Free.SHAPE in free:
+            if model.shape is None or model.n_categories < 2:
+                raise ValueError("to estimate a gamma shape, the model needs one to start from and several categories")
+            ranges.append(self._base ** (1 / np.array([model.shape, *_SHAPE_RANGE])))
+        if Free.EXCHANGEABILITIES in free:
+            pairs = model.exchangeabilities[np.triu_indices(model.n_states, 1)]
+            starts = np.clip(pairs / pairs.mean(), *_EXCHANGEABILITY_RANGE)
+            ranges += [np.log([start, *_EXCHANGEABILITY_RANGE]) for start in starts]
+        self.start, self.bounds = np.array(ranges)[:, 0], np.array(ranges)[:, 1:]
+
+    def decode(self, point: Floats) -> tuple[Model, float]:
+        model, (log_scale, *rest) = self._model, point.tolist()
+        if Free.SHAPE in self._free:
+            model = replace(model, shape=math.log(self._base, rest.pop(0)))
+        if Free.EXCHANGEABILITIES in self._free:
+            model = replace(model, exchangeabilities=symmetric(np.exp(rest), model.n_states))
+        return model, math.exp(log_scale)
