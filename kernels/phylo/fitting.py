@@ -99,8 +99,9 @@ def _best_model(
         gains = np.array([np.vdot(by_transitions, transitions_at(near) - transitions) for near in nudged])
         return -likelihood.site_log_likelihoods.mean(), -gains / (_NUDGE * len(site_weights))
 
-    # The cost of a site curves by 0.01 or more, so a flatter slope than this has less than the tolerance to give.
-    options = {"ftol": 0, "gtol": 0.1 * math.sqrt(tolerance / len(site_weights))}
+    # Information grows with the patterns, not with the sites that never change. A flatter slope has little to give.
+    flat = 0.1 * math.sqrt(tolerance * len(pruning.alignment.patterns.weights))
+    options = {"ftol": 0, "gtol": flat / len(site_weights)}
     found = minimize(cost, coordinates.start, jac=True, method="L-BFGS-B", bounds=coordinates.bounds, options=options)
     return coordinates.decode(found.x)
 

@@ -32,7 +32,7 @@ def rearrange(working: WorkingTree, radius: int) -> float:
     """
     unsettled = set(range(len(working.neighbours)))
     before, now = -math.inf, working.fit_branches(working.branches())
-    while radius and unsettled and now > before:
+    while unsettled and now > before:  # moves that gain only by rounding must not go on for ever
         mover = _Mover(working, radius, now)
         for joint in [0, *(lower for _, lower in working.branches())]:
             if joint in unsettled:

@@ -23,7 +23,7 @@ def search_tree(
     """The best unrooted tree found by moving subtrees. It depends on neither the labels nor the order of the rows.
 
     Identical rows are searched as one, and come back on branches of length zero. The search holds about
-    9 (n_states + 1) bytes for each row, pattern and category.
+    13 (n_states + 1) bytes for each row, pattern and category.
 
     Parameters
     ----------

@@ -70,3 +70,12 @@ def test_the_model_must_suit_the_task():
         fit_tree(tree, alignment, random_model(3, rng))
     with pytest.raises(ValueError, match="length of zero"):
         fit_model(replace(tree, lengths=tree.lengths * 0), alignment, replace(jc69(), shape=1.0), Free.SHAPE)
+
+
+def test_a_few_changes_among_a_million_sites_still_move_the_model():
+    rng = np.random.default_rng(0)
+    truth, tree = gtr([1, 4, 1, 1, 4, 1], [0.25] * 4), random_tree(4, rng, 1e-5)
+    alignment = simulate_alignment(tree, truth, 1_000_000, rng)
+    from_afar, from_truth = (fit_model(tree, alignment, start, Free.EXCHANGEABILITIES) for start in (jc69(), truth))
+    assert from_afar.log_likelihood == pytest.approx(from_truth.log_likelihood, abs=0.01)
+    assert from_truth.log_likelihood > fit_model(tree, alignment, truth, Free.NOTHING).log_likelihood
