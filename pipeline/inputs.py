@@ -58,7 +58,7 @@ def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
             given[name] = kind(value)
         elif isinstance(value, numbers.Integral) and int(value) >= 0:
             given[name] = int(value)
-        elif kind is not str:
+        elif kind not in (str, dict):
             raise RefusedError(f"{name} must be a {'whole ' * (kind is int)}number, 0 or more, not {value!r}.")
     refuse_other_than(LEVELS, min_level=given.get("min_level"))
     if "group_by" in given:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -59,6 +59,7 @@ def launch(
     output: PathLike | None,
     options: Mapping[str, Any],
     extras: Mapping[ExtraTable, PathLike | None],
+    check_ids: Callable[[Collection[str]], None] = lambda _: None,
 ) -> Results:
     """Everything that can be refused without writing is checked before the results folder is made."""
     started, folder, progress = time.monotonic(), results_folder(output), progress_of(options)
@@ -70,6 +71,7 @@ def launch(
     rows = (*log.state.metadata.values(), *(sample.metadata for sample in choice.samples))
     refuse_unknown_grouping(given.get("group_by", ""), sorted({column for row in rows for column in row}))
 
+    check_ids(ids := {*log.state.sources, *(sample.id for sample in choice.samples)})
     paths = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
     job = Job(
         analysis,
@@ -77,10 +79,9 @@ def launch(
         given,
         read_extras(list(extras), paths, choice.samples, log.state.sources),
         choice.left_out,
-        given_tree(
-            options, {*log.state.sources, *(sample.id for sample in choice.samples)}, Snapshot(folder, log.state)
-        ),
+        given_tree(options, ids, Snapshot(folder, log.state)),
         registry.across_genomes,
+        [other for other in registry.analyses(log.state) if other.name != analysis.name],
         replace=options.get("replace", False),
         recompute=options.get("recompute", False),
     )

@@ -1,29 +1,44 @@
-"""The analyses, by name. Each is a folder of `analyses/`, and is imported only when it is needed."""
+"""The analyses, by name. Each is a folder of `analyses/`, and is imported only for results that hold it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from regnum.pipeline.engine.job import Stages
+    from regnum.pipeline.engine.job import Analysis, Stages
     from regnum.pipeline.engine.stages import PartStage
+    from regnum.storage.results.log import State
+    from regnum.storage.results.snapshot import Snapshot
 
-NAMES = ("codon",)  # those that read genomes
-SECTIONS = (*NAMES, "compare", "benchmark")  # those that have a place in the report, in its order
+NAMES = ("codon",)  # those that read genomes, in the order of the report
 
 
 def part_of(analysis: str, module: str) -> Any:
     return import_module(f"regnum.pipeline.analyses.{analysis}.{module}")
 
 
-def stages(settings: Mapping[str, Any]) -> list["Stages[Any]"]:
+def present(state: "State") -> list[str]:
+    stages = {*state.recipes, *(file["stage"] for file in state.files.values())}
+    return [name for name in NAMES if any(stage.startswith(f"{name}_") for stage in stages)]
+
+
+def analyses(state: "State") -> list["Analysis"]:
+    return [part_of(name, "analysis").ANALYSIS for name in present(state)]
+
+
+def stages(state: "State") -> list["Stages[Any]"]:
     """Of each analysis, under the stored settings."""
-    analyses = (part_of(name, "analysis").ANALYSIS for name in NAMES)
-    return [analysis.stages({**analysis.defaults, **settings}) for analysis in analyses]
+    return [analysis.stages({**analysis.defaults, **state.settings}) for analysis in analyses(state)]
 
 
-def across_genomes(settings: Mapping[str, Any]) -> Iterator["PartStage"]:
+def across_genomes(snapshot: "Snapshot") -> Iterator["PartStage"]:
     """Every stage that a change of genomes, sheet or tree can outdate. `compare` reads the others' tables."""
-    for analysis in stages(settings):
+    for analysis in stages(snapshot.state):
         yield from analysis.across_genomes
-    yield from part_of("compare", "analysis").stages(settings)
+        yield from analysis.by_unit(snapshot)
+    yield part_of("compare", "analysis").stage_for(snapshot.state)
+
+
+def sections(state: "State") -> list[Any]:
+    """The modules that may have a section of the report."""
+    return [part_of(name, "section") for name in (*present(state), "compare", "benchmark")]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 
+from regnum.pipeline.engine.provenance import abridged
 from regnum.storage.errors import ChangedError, RefusedError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.lease import Holder, current_holder
@@ -143,7 +144,7 @@ class Results:
     def status(self) -> Status:
         snapshot = self._snapshot()
         state, items = snapshot.state, []
-        for kind in ("table", "array"):
+        for kind in ("table", "array", "text"):
             for name in state.names(kind):
                 files = state.files_of(name, kind)
                 rows, size = sum(f["rows"] for f in files.values()), sum(f["bytes"] for f in files.values())
@@ -153,7 +154,7 @@ class Results:
             len(state.sources),
             failures,
             dict(state.left_out),
-            dict(state.settings),
+            abridged(state.settings),
             items,
             runs,
             current_holder(snapshot.folder),

@@ -10,6 +10,7 @@ from regnum.pipeline import registry
 from regnum.pipeline.analyses.benchmark.stages import RankScores, ScoreMetrics
 from regnum.pipeline.analyses.benchmark.templates import TEMPLATES
 from regnum.pipeline.analyses.codon import in_memory
+from regnum.pipeline.analyses.compare.analysis import Compare
 from regnum.pipeline.analyses.compare.traits import TRAITS
 from regnum.pipeline.engine import ledger
 from regnum.pipeline.genomes.trees import SUPPLIED_TREE
@@ -20,8 +21,11 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 def table_reference():
     outputs = [ledger.FAILURES, ledger.LEFT_OUT, ledger.SOURCES, ledger.SAMPLES, SUPPLIED_TREE, TRAITS, TEMPLATES]
-    per_genome = [stage for analysis in registry.stages({}) for stage in analysis.per_genome]
-    for stage in (*per_genome, *registry.across_genomes({}), ScoreMetrics, RankScores):
+    for name in registry.NAMES:
+        analysis = registry.part_of(name, "analysis").ANALYSIS
+        stages = analysis.stages(analysis.defaults)
+        outputs += [output for stage in (*stages.per_genome, *stages.across_genomes) for output in stage.outputs]
+    for stage in (Compare, ScoreMetrics, RankScores):
         outputs += stage.outputs
     lines = ["# Tables and arrays", "", "Generated from the schemas. A value is null where it is undefined."]
     for table in sorted({each for each in outputs if each.kind == "table"}, key=lambda each: each.name):

@@ -39,13 +39,13 @@ def search_tree(
     if radius < 1 or n_starts < 1:
         raise ValueError("a search needs a radius and a number of starts of at least 1")
     distinct = replace(alignment, labels=tuple(map(str, range(len(firsts)))), rows=alignment.rows[firsts])
-    best = WorkingTree(_starting_tree(distinct, model), distinct, model)
+    best = WorkingTree(starting_tree(distinct, model), distinct, model)
     if free:
         best.fit_branches(best.branches())
         refit_model(best, free, tolerance=1.0)
     highest = rearrange(best, radius)
     for seed in range(1, n_starts):
-        start = _starting_tree(distinct.resampled(np.random.default_rng(seed)), best.model)
+        start = starting_tree(distinct.resampled(np.random.default_rng(seed)), best.model)
         rival = WorkingTree(start, distinct, best.model)
         if (log_likelihood := rearrange(rival, radius)) > highest:
             best, highest = rival, log_likelihood
@@ -53,7 +53,8 @@ def search_tree(
     return Fit.of(_with_all_rows(best.to_tree(), alignment.labels, kinds), alignment, best.model)
 
 
-def _starting_tree(alignment: Alignment, model: Model) -> Tree:
+def starting_tree(alignment: Alignment, model: Model) -> Tree:
+    """By neighbour joining, with the mean distance for rows that share no site."""
     distances = distance_matrix(alignment.rows, model)
     is_known = np.isfinite(distances)
     distances[~is_known] = distances.mean(where=is_known) if is_known.any() else 0

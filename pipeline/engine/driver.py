@@ -1,29 +1,26 @@
 """A run from start to end: plan, per-genome stages, stages across genomes, ledger."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from regnum.pipeline.engine import interrupts
-from regnum.pipeline.engine.executors import Executor, check_resources, open_executor
+from regnum.pipeline.engine.executors import Executor, InProcess, Start, check_resources, count_workers, open_executor
 from regnum.pipeline.engine.genome_phase import GenomePhase
-from regnum.pipeline.engine.job import Amendment, Job, Resources
+from regnum.pipeline.engine.job import Amendment, Job, Resources, StagesOf
 from regnum.pipeline.engine.ledger import stage_tables, update_ledger
 from regnum.pipeline.engine.part_phase import PartPhase
 from regnum.pipeline.engine.plan import changed, make_plan
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.provenance import describe_run, now
-from regnum.pipeline.engine.stages import GenomeStage, PartStage
+from regnum.pipeline.engine.stages import GenomeStage
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
-from regnum.storage.results.log import Commit, Failure, Log, State
-from regnum.storage.results.schema import Rows
+from regnum.storage.results.log import Failure, Log
 from regnum.storage.results.store import Store
 from regnum.storage.wording import counted, listing
-
-_Start = Callable[[float, int], Executor]
 
 
 @dataclass(frozen=True)
@@ -43,17 +40,22 @@ def run_job(job: Job, folder: Folder, resources: Resources, progress: Progress, 
     started = time.monotonic()
     with _working(folder, resources, progress, log) as (store, start):
         plan = make_plan(job, store.state)
-        genomes = GenomePhase(f"{job.analysis.name}_genomes", plan, store)
-        n_genomes, seconds = len(plan.assignments), sum(genomes.seconds.values())
-        if n_genomes:
-            start(seconds, n_genomes)  # a scheduler that cannot be reached is refused before anything is recorded
-        with _recorded(store, describe_run(job.analysis.name, plan.settings, n_genomes), plan.stages.per_genome):
-            store.commit(plan.opening)
-            if n_genomes or plan.switch:
-                with progress.track(job.analysis.name, n_genomes, seconds) as advance:
-                    genomes.run(start(seconds, n_genomes), advance)
-            stages = job.across_genomes(store.state.settings) if job.across_genomes else plan.stages.across_genomes
-            _run_across(stages, job.supplied, store, start, progress)
+        genomes = GenomePhase(job.analysis.name, plan, store)
+        if plan.assignments:
+            start(*genomes.work)  # a scheduler that cannot be reached is refused before anything is recorded
+        run = describe_run(job.analysis.name, plan.settings, len(plan.assignments))
+        with _recorded(store, run, plan.stages.per_genome):
+            genomes.run(start, progress)
+            for other in job.others:
+                try:
+                    following = make_plan(Job(other, (), {}, recompute=job.recompute), store.state)
+                except RefusedError as error:
+                    progress.say(f"The results of regnum {other.name} stay as they are: {error}")
+                    continue
+                (phase := GenomePhase(other.name, following, store)).run(start, progress)
+                genomes.failed |= phase.failed
+            store.commit(stage_tables(store, job.supplied))
+            _run_across(job.across_genomes or (lambda _: plan.stages.across_genomes), store, start, progress)
 
         named = {subject.id for subject in job.subjects}
         return Summary(
@@ -68,38 +70,39 @@ def run_job(job: Job, folder: Folder, resources: Resources, progress: Progress, 
 
 def amend(change: Amendment, folder: Folder, resources: Resources, progress: Progress) -> None:
     with _working(folder, resources, progress) as (store, start):
-        if unknown := sorted(set(change.removed) - store.state.known_genomes):
-            raise RefusedError(
-                f"nothing was removed: {folder} lacks {counted(len(unknown), 'genome')}:{listing(unknown)}"
-            )
-        with _recorded(store, describe_run(change.action, change.settings, len(change.removed))):
-            store.remove(change.removed)
-            store.commit(Commit(State(settings=changed(change.settings, store.state.settings))))
-            _run_across(change.stages(store.state.settings), change.supplied, store, start, progress)
+        genomes = store.state.known_genomes.intersection(change.removed)
+        units = {name.removeprefix("@") for name in change.removed if name not in genomes}
+        if unknown := sorted(units - store.state.named_units.keys()):
+            lacking = counted(len(unknown), "genome") + " or alignment" * bool(store.state.named_units)
+            raise RefusedError(f"nothing was removed: {folder} lacks {lacking}:{listing(unknown)}")
+        with _recorded(store, describe_run(change.action, change.settings, len(genomes))):
+            store.remove(genomes, units)
+            given = stage_tables(store, change.supplied, change.unit)
+            given.put.settings = changed(change.settings, store.state.settings)
+            store.commit(given)
+            _run_across(change.stages, store, start, progress)
 
 
-def _run_across(
-    stages: Iterable[PartStage], supplied: Sequence[Rows], store: Store, start: _Start, progress: Progress
-) -> None:
+def _run_across(stages: StagesOf, store: Store, start: Start, progress: Progress) -> None:
     store.commit(update_ledger(store))  # these stages may read the sheet
-    store.commit(stage_tables(store, supplied))
-    for stage in stages:
+    for stage in stages(store.snapshot):
         if not (phase := PartPhase(stage, store)).is_current:
-            phase.run(start(phase.n_parts * stage.seconds_per_part, phase.n_parts), progress)
+            phase.run(start(*phase.work), progress)
 
 
 @contextmanager
 def _working(
     folder: Folder, resources: Resources, progress: Progress, log: Log | None = None
-) -> Iterator[tuple[Store, _Start]]:
-    """The store, and a way to start the executor once there is work. The first work decides its size."""
+) -> Iterator[tuple[Store, Start]]:
+    """The store, and a way to get an executor once there is work. A cluster, once started, is kept."""
     check_resources(resources)
     started: list[Executor] = []
 
     def start(seconds: float, n_items: int) -> Executor:
-        if not started:
-            started.append(stack.enter_context(open_executor(resources, seconds, n_items, progress)))
-        return started[0]
+        n_workers = count_workers(resources, seconds, n_items)
+        if not started or (n_workers > 1 and isinstance(started[-1], InProcess)):
+            started.append(stack.enter_context(open_executor(resources, n_workers, progress)))
+        return started[-1]
 
     try:
         with interrupts.deferred(), Store(folder, log) as store, ExitStack() as stack:

@@ -1,7 +1,7 @@
 """Where tasks run: in this process, on a cluster of our own, or on the user's."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
@@ -35,6 +35,9 @@ class Executor(Protocol):
         """Empty the queue, which the caller may add to. Yields finished tasks; None if the worker died."""
 
 
+Start = Callable[[float, int], Executor]  # from the seconds of work and the number of items
+
+
 class InProcess:
     n_workers = 1
 
@@ -53,14 +56,16 @@ def check_resources(resources: Resources) -> None:
         raise RefusedError("workers must be 1 or more.")
 
 
-@contextmanager
-def open_executor(resources: Resources, seconds: float, n_items: int, progress: Progress) -> Iterator[Executor]:
+def count_workers(resources: Resources, seconds: float, n_items: int) -> int:
     """`seconds` is the estimated work; `n_items` the number of tasks that it could be cut into."""
     n_workers = resources.workers or 1
     if resources.workers is None and seconds > _SECONDS_WORTH_A_CLUSTER:
         n_workers = min(_available_cores(), int(seconds / _SECONDS_WORTH_A_WORKER))
-    n_workers = min(n_workers, max(n_items, 1))
+    return min(n_workers, max(n_items, 1))
 
+
+@contextmanager
+def open_executor(resources: Resources, n_workers: int, progress: Progress) -> Iterator[Executor]:
     is_remote = resources.client is not None or resources.scheduler is not None
     if not is_remote:
         _compile_kernels(progress)  # here, or every worker would compile for itself

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Sequence
 
 from regnum.pipeline.engine.batches import estimate_seconds, make_batches
-from regnum.pipeline.engine.executors import Executor
+from regnum.pipeline.engine.executors import Executor, Start
 from regnum.pipeline.engine.ledger import update_ledger
 from regnum.pipeline.engine.plan import Assignment, Plan
-from regnum.pipeline.engine.progress import Advance
+from regnum.pipeline.engine.progress import Advance, Progress
 from regnum.pipeline.engine.sinks import CommitAtOnce, HoldUntilComplete
 from regnum.pipeline.engine.tasks import GenomeTask, describe_failure
 from regnum.storage.results.log import Commit, Failure
@@ -18,8 +18,8 @@ _LEDGER_EVERY_SECONDS = 30.0
 
 
 class GenomePhase:
-    def __init__(self, label: str, plan: Plan, store: Store) -> None:
-        self._label, self._plan, self._store = label, plan, store
+    def __init__(self, analysis: str, plan: Plan, store: Store) -> None:
+        self._analysis, self._plan, self._store = analysis, plan, store
         self._sink = (HoldUntilComplete if plan.switch else CommitAtOnce)(plan, store)
         self.seconds = {each.subject.id: estimate_seconds(plan.stages, each.subject) for each in plan.assignments}
         self.computed: set[str] = set()
@@ -28,7 +28,18 @@ class GenomePhase:
         self._settled: set[str] = set()
         self._work_done = self._ledger_due = 0.0
 
-    def run(self, executor: Executor, advance: Advance) -> None:
+    @property
+    def work(self) -> tuple[float, int]:
+        return sum(self.seconds.values()), len(self.seconds)
+
+    def run(self, start: Start, progress: Progress) -> None:
+        self._store.commit(self._plan.opening)
+        if self._plan.assignments or self._plan.switch:
+            seconds, n_genomes = self.work
+            with progress.track(self._analysis, n_genomes, seconds) as advance:
+                self._run(start(seconds, n_genomes), advance)
+
+    def _run(self, executor: Executor, advance: Advance) -> None:
         for held in self._sink.resume():
             self._count(held)
         waiting = [each for each in self._plan.assignments if each.subject.id not in self._settled]
@@ -38,14 +49,16 @@ class GenomePhase:
         for suspect in suspects:
             if self._drain(executor, deque([self._task([suspect])]), advance):
                 receipt = Commit()
-                receipt.put.failures[suspect.subject.id] = describe_failure(suspect, self._label, MemoryError())
+                receipt.put.failures[suspect.subject.id] = describe_failure(
+                    suspect, self._plan.stages.reader.name, MemoryError()
+                )
                 self._take([receipt])
         self._sink.finish(self.failed)
 
     def _task(self, batch: Sequence[Assignment]) -> GenomeTask:
         stages = self._plan.stages
         stored = self._store.snapshot.narrowed(stages.reader.recalls, {each.subject.id for each in batch})
-        return GenomeTask(self._label, stages, batch, stored, self._store.staging)
+        return GenomeTask(f"{self._analysis}_genomes", stages, batch, stored, self._store.staging)
 
     def _drain(self, executor: Executor, queue: deque[GenomeTask], advance: Advance) -> list[Assignment]:
         """Returns the genomes that were a whole task when their worker died."""

@@ -10,13 +10,19 @@ import pyarrow as pa
 
 from regnum.pipeline.engine.stages import G, GenomeStage, PartStage, Recipe, digest
 from regnum.storage.formats.archive import size_and_stamp
-from regnum.storage.results.log import Source
+from regnum.storage.results.log import Source, State
 from regnum.storage.results.schema import Rows, Table
+from regnum.storage.results.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from distributed import Client
 
+StagesOf = Callable[[Snapshot], Iterable[PartStage]]  # each is run before the next is asked for
 Recall = Callable[[Table], pa.Table | None]  # the genome's stored rows of a table, if they can be had
+
+
+def _no_stages(_: Snapshot) -> Iterable[PartStage]:
+    return ()
 
 
 class LeftOutError(Exception):
@@ -84,6 +90,7 @@ class Stages(Generic[G]):
     reader: Reader[G]
     per_genome: Sequence[GenomeStage[G]]
     across_genomes: Sequence[PartStage] = ()  # in the order in which they must run
+    by_unit: StagesOf = _no_stages  # after those, the stages of each named unit
     headlines: Sequence[str] = ()  # its main per-genome numbers, as `compare` names them
     traits: Sequence[str] = ()  # those of its numbers that are worth setting the headlines against
 
@@ -95,6 +102,11 @@ class Stages(Generic[G]):
     def recipes(self) -> dict[str, str]:
         """By stage, as the driver has them. Results made under two recipes are never mixed."""
         return self.current_recipes()
+
+    def own_failures(self, state: State) -> set[str]:
+        """The genomes that failed in these stages. Success here does not mend a failure in another analysis."""
+        steps = {self.reader.name, *self.recipes}
+        return {genome for genome, failure in state.failures.items() if failure["stage"] in steps}
 
     def keys(self, subject: Subject) -> dict[str, str]:
         """By stage. The subject's sources must have their checksums."""
@@ -115,9 +127,6 @@ class Analysis:
     free_options: Collection[str] = ()  # those that no per-genome result depends on, and so may change freely
 
 
-StagesOf = Callable[[Mapping[str, Any]], Iterable[PartStage]]  # from the stored settings, in the order of running
-
-
 @dataclass(frozen=True)
 class Job:
     analysis: Analysis
@@ -127,6 +136,7 @@ class Job:
     left_out: Mapping[str, str] = field(default_factory=dict)  # why, by genome
     supplied: Sequence[Rows] = ()  # whole tables for the stages across genomes; each replaces the stored one
     across_genomes: StagesOf | None = None  # if there are more than the analysis's own
+    others: Sequence[Analysis] = ()  # stored analyses, whose results must follow a change of a genome's files
     replace: bool = False
     recompute: bool = False
 
@@ -139,7 +149,8 @@ class Amendment:
     stages: StagesOf
     settings: Mapping[str, Any] = field(default_factory=dict)
     supplied: Sequence[Rows] = ()
-    removed: Sequence[str] = ()
+    unit: str = ""  # that the supplied tables belong to
+    removed: Sequence[str] = ()  # genomes and named units
 
 
 @dataclass(frozen=True)

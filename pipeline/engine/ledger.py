@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from regnum.pipeline.engine.stages import GenomeStage, digest
-from regnum.storage.results.log import Commit, Needs, State
+from regnum.storage.results.log import Commit, Needs, State, in_unit
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
 from regnum.storage.results.shards import RowWriter
 from regnum.storage.results.store import Store
@@ -49,13 +49,14 @@ def with_text_columns(table: Table, names: Iterable[str]) -> Table:
     )
 
 
-def stage_tables(store: Store, tables: Iterable[Rows]) -> Commit:
+def stage_tables(store: Store, tables: Iterable[Rows], unit: str = "") -> Commit:
     """Stage those that differ from what is stored. Each is a whole table, of JSON values, and a result of its own."""
     commit = Commit()
     for rows in tables:
-        name, key = f"{rows.table.name}/", digest(rows.values)
+        stage = in_unit(rows.table.name, unit)
+        name, key = f"{stage}/", digest(rows.values)
         if store.state.keys.get(name) != key:
-            with RowWriter(store.folder, store.staging, rows.table, rows.table.name, by_genome=False) as writer:
+            with RowWriter(store.folder, store.staging, rows.table, stage, by_genome=False) as writer:
                 writer.add("", rows)
             commit.put.files[writer.path] = writer.record
             commit.put.keys[name], commit.put.needs[name] = key, Needs(stages=[], genomes=None)

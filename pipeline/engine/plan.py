@@ -46,10 +46,11 @@ def make_plan(job: Job, state: State) -> Plan:
     for commit in facts.values():
         opening.absorb(commit)
     opening.put.left_out = changed(job.left_out, state.left_out)
+    own_failures = stages.own_failures(state)
     for genome in {subject.id for subject in job.subjects} - assigned:
         if subjects[genome].sources != state.sources[genome]:
             opening.put.sources[genome] = dict(subjects[genome].sources)  # the same files, elsewhere
-        if genome in state.failures:
+        if genome in own_failures:
             opening.dropping("failures").append(genome)  # it is back to the file that its results came from
     paths = {source["path"] for subject in job.subjects for source in subject.sources.values()}
     for genome in state.failures.keys() - subjects.keys():
@@ -210,7 +211,9 @@ def _assign(stages: Stages[Any], state: State, subjects: Mapping[str, Subject], 
 
 def _looked_at(sources: Mapping[str, Source]) -> dict[str, Source]:
     """A stored file is about to be read again, and may have changed since."""
-    return {role: each if each["checksum"] is None else source_at(each["path"]) for role, each in sources.items()}
+    now = {role: each if each["checksum"] is None else source_at(each["path"]) for role, each in sources.items()}
+    # What another analysis has learnt of a file still holds, even if this one does not read it.
+    return {role: each if each | {"checksum": None} == now[role] else now[role] for role, each in sources.items()}
 
 
 def _refuse_if_unreadable(assignments: list[Assignment]) -> None:

@@ -23,7 +23,7 @@ def describe_run(action: str, options: Mapping[str, Any], n_genomes: int) -> dic
     return {
         "action": action,
         "command": shlex.join(sys.argv),
-        "options": dict(options),
+        "options": {name: abridged(value) for name, value in options.items()},
         "versions": versions(),
         "n_genomes": n_genomes,
         "started": now(),
@@ -34,3 +34,10 @@ def describe_run(action: str, options: Mapping[str, Any], n_genomes: int) -> dic
 @functools.cache
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+def abridged(value: Any) -> Any:
+    """An option can hold a whole tree or matrix, which the store needs once and a reader never."""
+    if isinstance(value, Mapping):
+        return {name: abridged(each) for name, each in value.items()}
+    return value if len(text := str(value)) <= 300 else f"{text[:60]}..."

@@ -1,10 +1,10 @@
 """Where the results of finished genomes go: into the store at once, or aside until all are ready."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from regnum.pipeline.engine.plan import Assignment, Plan
 from regnum.storage.errors import RunError
-from regnum.storage.results.log import Commit
+from regnum.storage.results.log import Commit, Source
 from regnum.storage.results.store import Store
 from regnum.storage.wording import listing
 
@@ -28,7 +28,7 @@ class CommitAtOnce:
         state = self._store.state
         for genome in results.put.sources.keys() & self._plan.with_results.keys():
             results.absorb(self._plan.with_results[genome])
-        results.dropping("failures").extend(results.put.sources.keys() & state.failures.keys())
+        results.dropping("failures").extend(results.put.sources.keys() & self._plan.stages.own_failures(state))
         results.dropping("left_out").extend(results.put.sources.keys() & state.left_out.keys())
         return results
 
@@ -70,7 +70,7 @@ class HoldUntilComplete(CommitAtOnce):
         expected: dict[str, str] = {}
         for each in assignments:
             then = held.put.sources[each.subject.id]
-            if {role: source | {"checksum": None} for role, source in then.items()} != each.subject.sources:
+            if _unread(then) != _unread(each.subject.sources):
                 return False
             keys = self._plan.stages.keys(each.subject.with_sources(then))
             expected |= {
@@ -79,3 +79,7 @@ class HoldUntilComplete(CommitAtOnce):
                 if key != keys[stage]
             }
         return expected == held.put.keys and not self._store.missing_from_staging(held)
+
+
+def _unread(sources: Mapping[str, Source]) -> dict[str, Source]:
+    return {role: source | {"checksum": None} for role, source in sources.items()}

@@ -7,13 +7,14 @@ and a result with that key is never computed twice.
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import xxhash
 
 from regnum.storage.results.arrays import Layout, Tile
+from regnum.storage.results.log import in_unit
 from regnum.storage.results.schema import Array, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
@@ -68,6 +69,15 @@ class Part:
     label: str = ""
     genomes: tuple[str, ...] | None = None  # the genomes that it depends on; None for all
     index: tuple[int, ...] = ()
+    seconds: float = 0.0  # a rough figure, for deciding whether a cluster is worth starting
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file for other programs, such as a tree, under a name that stays the same. No stage reads it."""
+
+    path: str  # within the results
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,14 @@ class PartStage(Recipe, ABC):
 
     inputs: ClassVar[tuple[Table | Array, ...]]  # it has no parts until all of these exist
     outputs: ClassVar[tuple[Table | Array, ...]]
-    seconds_per_part: ClassVar[float] = 0.0  # a rough figure, for deciding whether a cluster is worth starting
+
+    # A stage can run once for each named unit, such as an alignment. It then sees no other unit's rows, and its
+    # arrays have the unit's name after their own.
+    unit: str = field(default="", kw_only=True)
+
+    @property
+    def full_name(self) -> str:
+        return in_unit(self.name, self.unit)
 
     @property
     def optional_inputs(self) -> Sequence[Table]:
@@ -96,7 +113,7 @@ class PartStage(Recipe, ABC):
         return {}
 
     @abstractmethod
-    def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterable[Rows | Tile]:
+    def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterable[Rows | Tile | Text]:
         """`random` is seeded from the part's key."""
 
 

@@ -1,5 +1,6 @@
 """What runs on a worker, or in process: read, compute, write to staging, and return a commit as the receipt."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -12,10 +13,10 @@ import pyarrow as pa
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.job import LeftOutError, Stages
 from regnum.pipeline.engine.plan import Assignment
-from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, random_stream
+from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, Text, random_stream
 from regnum.storage.errors import InputError, RunError
 from regnum.storage.results.arrays import Tile, write_tile
-from regnum.storage.results.log import Commit, Failure
+from regnum.storage.results.log import Commit, Failure, StoredFile
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.shards import RowWriter
 from regnum.storage.results.snapshot import Snapshot
@@ -53,7 +54,10 @@ class GenomeTask:
         subject, step, results = assignment.subject, self.stages.reader.name, []
         try:
             genome, checksums = self.stages.reader.read(subject, partial(self._recall, subject.id))
-            sources = {role: source | {"checksum": checksums.get(role, "")} for role, source in subject.sources.items()}
+            sources = {
+                role: source | {"checksum": checksums.get(role) or source["checksum"] or ""}
+                for role, source in subject.sources.items()
+            }
             keys = self.stages.keys(subject.with_sources(sources))
             for stage in self.stages.per_genome:
                 if assignment.stored_keys.get(stage.name, keys[stage.name]) != keys[stage.name]:
@@ -105,10 +109,27 @@ class PartTask:
         for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
             if isinstance(output, Tile):
                 write_tile(folder, self.arrays[output.array.name], output)
+            elif isinstance(output, Text):
+                receipt.put.files[output.path] = self._staged(output)
             else:
                 tables[output.table.name].append(output)
         for table in (output for output in self.stage.outputs if isinstance(output, Table)):
-            with RowWriter(folder, self.staging, table, self.stage.name, by_genome=False) as writer:
+            with RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=False) as writer:
                 writer.add(self.unit, *tables[table.name])
             receipt.put.files[writer.path] = writer.record
         return receipt
+
+    def _staged(self, text: Text) -> StoredFile:
+        staged = f"{self.staging}/{uuid.uuid4().hex}.part"
+        with self.inputs.folder.writing(staged) as file:
+            file.write(text.content)
+        return StoredFile(
+            kind="text",
+            name=text.path,
+            stage=self.stage.full_name,
+            by_genome=False,
+            units=[self.unit],
+            rows=text.content.count(b"\n"),
+            bytes=len(text.content),
+            staged=staged,
+        )

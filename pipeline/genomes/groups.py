@@ -1,7 +1,7 @@
 """The stored genomes by taxon or trait: the one grouping that every analysis across genomes uses."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -67,6 +67,12 @@ def members(labels: Iterable[str]) -> dict[str, Ints]:
         places[label].append(place)
     ordered = sorted(places.items(), key=lambda item: (-len(item[1]), item[0]))
     return {label: np.array(rows) for label, rows in ordered if label}
+
+
+def telling_rank(taxa: Mapping[str, Sequence[str]]) -> str:
+    """The highest rank that parts the items in three, else in two; empty if none does. `taxa` is by rank."""
+    sizes = {rank: len(set(names) - {""}) for rank, names in taxa.items()}
+    return next((rank for fewest in (3, 2) for rank, size in sizes.items() if size >= fewest), "")
 
 
 def refuse_unknown_grouping(group_by: str, columns: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.engine.job import LeftOutError, Reader, Recall, Subject
-from regnum.pipeline.engine.stages import NOT_IN_KEY, digest
+from regnum.pipeline.engine.stages import NOT_IN_KEY, G, digest
 from regnum.pipeline.genomes import calling
 from regnum.pipeline.genomes.content import NO_CODONS, check_letters
 from regnum.pipeline.genomes.genome import Genome, Proteins
@@ -29,7 +29,19 @@ _CALLING_VERSION = 1
 
 
 @dataclass(frozen=True)
-class GenomeReader(Reader[Genome]):
+class FileReader(Reader[G]):
+    def checksum(self, path: str) -> str:
+        stream = Stream(path)
+        for _ in stream.pieces(limits.MAX_STREAMED_BYTES):
+            pass
+        return stream.checksum
+
+    def gigabytes(self, subject: Subject) -> float:
+        return _gigabytes(subject, "genes", "dna")
+
+
+@dataclass(frozen=True)
+class GenomeReader(FileReader[Genome]):
     rules: Rules
     min_genes: int = field(default=0, metadata=NOT_IN_KEY)
     wants_dna: bool = field(default=False, metadata=NOT_IN_KEY)  # a prokaryote's, even if the genes do not need it
@@ -52,15 +64,6 @@ class GenomeReader(Reader[Genome]):
         if self.wants_dna and _gigabytes(subject, "dna") * 1e9 < 2 * calling.MAX_BASES:
             genome = replace(genome, annotation=replace(genome.annotation, dna=genome.dna))
         return genome, files.checksums()
-
-    def checksum(self, path: str) -> str:
-        stream = Stream(path)
-        for _ in stream.pieces(limits.MAX_STREAMED_BYTES):
-            pass
-        return stream.checksum
-
-    def gigabytes(self, subject: Subject) -> float:
-        return _gigabytes(subject, "genes", "dna")
 
     def seconds(self, subject: Subject) -> float:
         is_bare = "genes" not in subject.sources
@@ -128,6 +131,14 @@ class GenomeFiles:
             proteins,
             called,
         )
+
+    def read_dna(self) -> tuple[Annotation | None, Dna | None]:
+        """Whichever of the two there are. A file of genes is not read if there is an assembly beside it."""
+        genes = self._streams.get("genes")
+        if genes is None or (self._open_dna and sniff(genes.path, named_cds=True) is Format.CDS):
+            return None, self._open_dna() if self._open_dna else None
+        annotation = self._read_genes(genes)[1]
+        return annotation, annotation.dna
 
     def _read_genes(self, stream: Stream) -> tuple[Format, Annotation]:
         source = sniff(stream.path, named_cds=True)

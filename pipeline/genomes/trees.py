@@ -32,23 +32,30 @@ def tree_for_genomes(path: str, genome_ids: Collection[str]) -> tuple[Tree, list
 
     Whether a missing genome or a missing length is an error is for the analysis to say.
     """
-    tree, matches, notes = _read(path, genome_ids)
+    notes: list[str] = []
+    return tree_of_rows(read_tree(path, notes.append), path, genome_ids, notes), notes
+
+
+def tree_of_rows(tree: Tree, source: str, ids: Collection[str], notes: list[str]) -> Tree:
+    """The same for a tree that has been read. `source` begins each line that is added to `notes`."""
+    matches = _matched(tree, source, ids, notes)
     tree = tree.pruned_to(matches.label_of.values())
     genome_of = {label: genome_id for genome_id, label in matches.label_of.items()}
     labels = list(tree.labels)
     for tip in tree.tips:
         labels[tip] = genome_of[labels[tip]]
-    tree = _without_negative_lengths(replace(tree, labels=tuple(labels)), path, notes)
+    tree = _without_negative_lengths(replace(tree, labels=tuple(labels)), source, notes)
     if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
-        notes.append(f"{path}: {counted(n_missing, 'branch length')} missing")
-    return tree, notes
+        notes.append(f"{source}: {counted(n_missing, 'branch length')} missing")
+    return tree
 
 
 def supplied_tree(
     path: str, genome_ids: Collection[str], outgroup: Sequence[str], *, at_midpoint: bool
 ) -> tuple[Rows, list[str]]:
     """The rows to store, and notes for the user. `outgroup` names tips or genomes."""
-    tree, matches, notes = _read(path, genome_ids)
+    notes: list[str] = []
+    matches = _matched(tree := read_tree(path, notes.append), path, genome_ids, notes)
     if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
         raise InputError(path, f"lacks {counted(n_missing, 'branch length')}. PGLS needs a tree with all of them.")
     tree = _without_negative_lengths(tree, path, notes)
@@ -93,15 +100,14 @@ def stored_tree(snapshot: Snapshot, genome_ids: Sequence[str]) -> GenomeTree | N
     return GenomeTree(tree, tips, rows["root"][0].as_py())
 
 
-def _read(path: str, genome_ids: Collection[str]) -> tuple[Tree, Matches, list[str]]:
-    notes: list[str] = []
-    tree = read_tree(path, notes.append)
+def _matched(tree: Tree, path: str, genome_ids: Collection[str], notes: list[str]) -> Matches:
     matches = match_labels_of(path, tree.tip_labels, genome_ids)
     if not matches.label_of:
         examples = f"a tip is named {tree.tip_labels[0]!r} and a genome {min(genome_ids, default='')!r}"
         raise InputError(path, f"no tip matches a genome: {examples}. Name the tips after the genomes' ids or files.")
     notes += replace(matches, unmatched_labels=[]).notes(path)
-    return tree, matches, notes + note(path, "tip", "pruned for matching no genome", matches.unmatched_labels)
+    notes += note(path, "tip", "pruned for matching no genome", matches.unmatched_labels)
+    return matches
 
 
 def _without_negative_lengths(tree: Tree, path: str, notes: list[str]) -> Tree:

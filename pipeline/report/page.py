@@ -11,7 +11,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from regnum.pipeline import registry
-from regnum.pipeline.engine.provenance import now, versions
+from regnum.pipeline.engine.provenance import abridged, now, versions
 from regnum.pipeline.report import overview
 from regnum.pipeline.report.blocks import Block, Figure, Listing, Note, Section
 from regnum.pipeline.report.drawing import to_svg
@@ -35,7 +35,7 @@ def render(snapshot: Snapshot) -> Page:
     page, state = Page(), snapshot.state
     with connect(snapshot) as connection:
         source = Source(snapshot, connection)
-        makers = [overview, *(registry.part_of(name, "section") for name in registry.SECTIONS)]
+        makers = [overview, *registry.sections(state)]
         sections: list[Section] = [section for maker in makers if (section := maker.section(source))]
         shown = [[view for block in each.blocks if (view := _view(block, page, connection))] for each in sections]
     templates = jinja2.Environment(
@@ -52,7 +52,7 @@ def render(snapshot: Snapshot) -> Page:
         is_unfinished=state.is_unfinished,
         sections=list(zip(sections, shown, strict=True)),
         citations=sorted({citation for section in sections for citation in section.citations}),
-        options=state.settings,
+        options=abridged(state.settings),
         runs=list(state.runs.values())[-_RUNS_SHOWN:],
         n_runs=len(state.runs),
         version=versions()["regnum"],

@@ -167,12 +167,14 @@ def read_tree(path: str, notify: Callable[[str], object] | None = None) -> Tree:
     return tree
 
 
+def parse_newick(text: str) -> Tree:
+    """What `format_newick` wrote."""
+    return _Parser(_Source("a stored tree", text), {}).parse()
+
+
 def format_newick(tree: Tree) -> str:
     """One line that `read_tree` reads as the same tree, to the last digit."""
-    children: list[list[int]] = [[] for _ in tree.labels]
-    for node, parent in enumerate(tree.parents[1:].tolist(), start=1):
-        children[parent].append(node)
-    pieces = []
+    children, pieces = tree.children, []
     pending: list[int | str] = [";\n", 0]  # nodes to open and text to write, last first
     while pending:
         item = pending.pop()

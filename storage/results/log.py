@@ -17,6 +17,15 @@ LOG = "_log"
 CHECKPOINT_EVERY = 200
 
 
+def in_unit(name: str, unit: str) -> str:
+    """The name of a stage or an array within a named unit. That of "" is the setting with the unit's options."""
+    return f"{name}@{unit}" if unit else name
+
+
+def unit_of(stage: str) -> str:
+    return stage.partition("@")[2]
+
+
 class Source(TypedDict):
     path: str
     bytes: int
@@ -38,7 +47,7 @@ class Needs(TypedDict):
 
 
 class StoredFile(TypedDict):
-    kind: Literal["table", "array"]
+    kind: Literal["table", "array", "text"]
     name: str
     stage: str
     by_genome: bool
@@ -67,6 +76,11 @@ class State:
     @property
     def known_genomes(self) -> set[str]:
         return {*self.sources, *self.failures, *self.left_out}
+
+    @property
+    def named_units(self) -> dict[str, Any]:
+        """The options of each that the user has supplied, by its name."""
+        return {name[1:]: value for name, value in self.settings.items() if name.startswith("@")}
 
     @property
     def is_unfinished(self) -> bool:

@@ -12,7 +12,7 @@ from regnum.kernels.arrays import Vector
 from regnum.storage.errors import RefusedError
 from regnum.storage.results.arrays import open_array
 from regnum.storage.results.folder import Folder
-from regnum.storage.results.log import State, StoredFile
+from regnum.storage.results.log import State, StoredFile, in_unit, unit_of
 from regnum.storage.results.schema import GENOME_ID, Array, Table, text_array, to_numpy
 from regnum.storage.results.shards import read_schema, row_groups
 
@@ -25,9 +25,16 @@ class Snapshot:
     folder: Folder
     state: State
 
-    def narrowed(self, wanted: Collection[Table | Array], genomes: set[str] | None = None) -> "Snapshot":
+    def narrowed(
+        self, wanted: Collection[Table | Array], genomes: set[str] | None = None, unit: str = ""
+    ) -> "Snapshot":
         """Only these tables and arrays, and none of the per-genome records: small enough to send to a worker."""
-        files = {path: file for each in wanted for path, file in self.state.files_of(each.name, each.kind).items()}
+        names = {(in_unit(each.name, unit * (each.kind == "array")), each.kind) for each in wanted}
+        files = {
+            path: file
+            for path, file in self.state.files.items()
+            if (file["name"], file["kind"]) in names and (not unit or unit_of(file["stage"]) in ("", unit))
+        }
         if genomes is not None:
             files = {
                 path: file for path, file in files.items() if file["rows"] and not genomes.isdisjoint(file["units"])

@@ -84,13 +84,21 @@ class ScoreMetrics(PartStage):
     version: ClassVar = 1
     inputs: ClassVar = (TEMPLATES,)
     outputs: ClassVar = (REPEATS, AUC)
-    seconds_per_part: ClassVar = 0.6
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         """`combined` pools the sequences of `genome`, so one part scores both."""
         kinds = dict.fromkeys(kind if kind in SCENARIOS else "genome" for kind in reversed(self.kinds))
         repeats = range(1, self.n_repeats + 1)
-        return [Part(f"{kind} {repeat:03}", index=(KINDS.index(kind), repeat)) for kind in kinds for repeat in repeats]
+        return [
+            Part(
+                f"{kind} {repeat:03}",
+                None,
+                (KINDS.index(kind), repeat),
+                2.0 if kind == "genome" else self.n_sequences / 3000,
+            )
+            for kind in kinds
+            for repeat in repeats
+        ]
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
         templates, kind, repeat = stored_templates(inputs), KINDS[part.index[0]], part.index[1]

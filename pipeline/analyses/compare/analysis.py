@@ -1,8 +1,8 @@
 """The stage that sets every chosen number against every chosen trait, for all genomes and for each group."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -10,12 +10,20 @@ from regnum.pipeline import registry
 from regnum.pipeline.analyses.compare.statistics import Comparisons
 from regnum.pipeline.analyses.compare.tables import GROUP_TESTS, PGLS, REGRESSIONS
 from regnum.pipeline.analyses.compare.traits import TRAITS
-from regnum.pipeline.analyses.compare.variables import Labels, Name, Numbers, VariableError, Variables
+from regnum.pipeline.analyses.compare.variables import (
+    Labels,
+    Name,
+    Numbers,
+    VariableError,
+    Variables,
+    per_genome_tables,
+)
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.notes import NOTES, note
-from regnum.pipeline.engine.stages import AggregateStage, Part
+from regnum.pipeline.engine.stages import NOT_IN_KEY, AggregateStage, Part
 from regnum.pipeline.genomes.groups import Samples
 from regnum.pipeline.genomes.trees import SUPPLIED_TREE, stored_tree
+from regnum.storage.results.log import State
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
@@ -31,6 +39,7 @@ class Compare(AggregateStage):
     covariates: tuple[str, ...]
     group_by: str
     seed: int
+    tables: Sequence[Table] = field(metadata=NOT_IN_KEY)  # that names are looked up in
 
     name: ClassVar = "compare"
     version: ClassVar = 1
@@ -39,8 +48,8 @@ class Compare(AggregateStage):
 
     @property
     def optional_inputs(self) -> Sequence[Table]:
-        names = map(Name.parse, (*self.responses, *self.traits, *self.covariates))
-        return (TRAITS, SUPPLIED_TREE, *{table: None for name in names for table in name.tables[:1]})
+        names = (Name.parse(text, self.tables) for text in (*self.responses, *self.traits, *self.covariates))
+        return (TRAITS, SUPPLIED_TREE, *{table: None for name in names for table in name.among(self.tables)[:1]})
 
     def load(
         self, variables: Variables, problems: list[str]
@@ -68,7 +77,7 @@ class Compare(AggregateStage):
         if not inputs.has(SAMPLES.name):
             return
         samples, problems = Samples(inputs, self.group_by), list[str]()
-        responses, traits, covariates = self.load(Variables(inputs, samples), problems)
+        responses, traits, covariates = self.load(Variables(inputs, samples, self.tables), problems)
         tests = Comparisons(samples.groups, stored_tree(inputs, samples.ids), covariates, self.seed)
         for trait in traits:
             if isinstance(trait, Numbers) and np.isnan(trait.values).all():
@@ -86,16 +95,16 @@ class Compare(AggregateStage):
                 yield note(table, f"No {'PGLS' if table is PGLS else 'test'} of {trait_name}{which}: {reason}.")
 
 
-def stages(settings: Mapping[str, Any]) -> list[Compare]:
+def stage_for(state: State) -> Compare:
     """With nothing asked for, each analysis's headline numbers against the user's columns."""
-    analyses, traits = registry.stages(settings), settings.get("compare_traits")
-    return [
-        Compare(
-            tuple(settings.get("compare_columns") or (name for each in analyses for name in each.headlines)),
-            tuple(traits or (name for each in analyses for name in each.traits)),
-            not traits,
-            tuple(settings.get("compare_covariates", ())),
-            settings.get("group_by", ""),
-            settings.get("seed", 0),
-        )
-    ]
+    settings, analyses = state.settings, registry.stages(state)
+    traits = settings.get("compare_traits")
+    return Compare(
+        tuple(settings.get("compare_columns") or (name for each in analyses for name in each.headlines)),
+        tuple(traits or (name for each in analyses for name in each.traits)),
+        not traits,
+        tuple(settings.get("compare_covariates", ())),
+        settings.get("group_by", ""),
+        settings.get("seed", 0),
+        per_genome_tables(state),
+    )

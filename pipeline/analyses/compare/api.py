@@ -6,7 +6,7 @@ from typing import Unpack
 
 from regnum.pipeline import registry
 from regnum.pipeline.analyses.compare.traits import read_traits
-from regnum.pipeline.analyses.compare.variables import VariableError, Variables
+from regnum.pipeline.analyses.compare.variables import VariableError, Variables, per_genome_tables
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.genomes.groups import GROUPING_DEFAULTS, Samples, refuse_unknown_grouping
 from regnum.pipeline.inputs import as_names, checked, refuse_unknown
@@ -51,7 +51,9 @@ def compare(
             rows, notes = read_traits(os.fspath(traits), samples)
             supplied.append(rows)
             progress_of(options).say(*notes)
-        variables = Variables(snapshot, samples, supplied[0].values if supplied else None)
+        variables = Variables(
+            snapshot, samples, per_genome_tables(snapshot.state), supplied[0].values if supplied else None
+        )
         try:
             for name in (*columns, *covariates):
                 variables.numbers(name)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure as Canvas
 
 from regnum.kernels.stats.quantiles import FIVE_NUMBERS
-from regnum.pipeline.analyses.compare.analysis import stages
+from regnum.pipeline.analyses.compare.analysis import stage_for
 from regnum.pipeline.analyses.compare.tables import ALL_TESTS, GROUP_TESTS, N_RESAMPLES, PGLS, REGRESSIONS
 from regnum.pipeline.analyses.compare.variables import Labels, Numbers, Variables
 from regnum.pipeline.genomes.groups import ALL
@@ -47,8 +47,8 @@ _CITATIONS = (
 def section(source: Source) -> Section | None:
     if not source.has("samples"):
         return None
-    (stage,) = stages(source.settings)
-    variables = Variables(source.snapshot, source.samples)
+    stage = stage_for(source.snapshot.state)
+    variables = Variables(source.snapshot, source.samples, stage.tables)
     responses, traits, covariates = stage.load(variables, [])
     by_name, tree = {each.name: each for each in responses}, stored_tree(source.snapshot, source.samples.ids)
     blocks: list[Block] = [] if variables.usual_traits or not stage.adds_usual_traits else [Note(_NO_TRAITS)]

@@ -1,8 +1,8 @@
 """What can be compared, by name: ``[log10:|labels:][table.]column[:label]``."""
 
-import functools
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from regnum.pipeline.analyses.compare.traits import TRAITS, Cells, by_genome
 from regnum.pipeline.genomes.groups import Samples
 from regnum.storage.formats.gtdb import RANKS
 from regnum.storage.formats.sheet import column_name, is_missing, parse_number, parse_numbers
+from regnum.storage.results.log import State
 from regnum.storage.results.schema import Kind, Table
 from regnum.storage.results.snapshot import Snapshot
 
@@ -42,33 +43,31 @@ class Name:
     label: str
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, tables: Sequence[Table]) -> Self:
         form, _, rest = text.strip().partition(":")
         form, rest = (form.lower(), rest) if form.lower() in ("log10", "labels") else ("", text.strip())
         source, _, label = rest.partition(":")
         table, _, column = source.partition(".")
-        if table not in {each.name for each in per_genome_tables()}:
+        if table not in {each.name for each in tables}:
             table, column = "", source
         return cls(form, table, column_name(column), label)
 
     def __str__(self) -> str:
         return ":".join(filter(None, (self.form, ".".join(filter(None, (self.table, self.column))), self.label)))
 
-    @property
-    def tables(self) -> list[Table]:
+    def among(self, tables: Sequence[Table]) -> list[Table]:
         """Those that have such a column, the ones with a single row per genome first."""
         fitting = [
             table
-            for table in per_genome_tables()
+            for table in tables
             if self.table in ("", table.name) and (len(table.key) > 1 or not self.label)
             if any(column.name == self.column and column.name not in table.key for column in table.columns)
         ]
         return sorted(fitting, key=lambda table: len(table.key))
 
 
-@functools.cache
-def per_genome_tables() -> list[Table]:
-    stages: list[Any] = [stage for each in registry.stages({}) for stage in (*each.per_genome, *each.across_genomes)]
+def per_genome_tables(state: State) -> list[Table]:
+    stages: list[Any] = [stage for each in registry.stages(state) for stage in (*each.per_genome, *each.across_genomes)]
     return [output for stage in stages for output in stage.outputs if isinstance(output, Table) and output.key]
 
 
@@ -88,9 +87,11 @@ class Labels:
 class Variables:
     """Every vector has a value for each genome of `samples`."""
 
-    def __init__(self, snapshot: Snapshot, samples: Samples, traits: Cells | None = None) -> None:
+    def __init__(
+        self, snapshot: Snapshot, samples: Samples, tables: Sequence[Table], traits: Cells | None = None
+    ) -> None:
         """`traits` stands in for the stored table. Its cells go before the sheet's."""
-        self._snapshot, self._ids = snapshot, samples.ids
+        self._snapshot, self._ids, self._tables = snapshot, samples.ids, tables
         self._cells = {column: samples.cells(column) for column in samples.columns}
         if traits is None and snapshot.has(TRAITS.name):
             traits = snapshot.read(TRAITS.name).to_pydict()
@@ -111,25 +112,27 @@ class Variables:
 
     def numbers(self, text: str) -> list[Numbers]:
         """An analysis's column goes before the user's of the same name."""
-        loaded = self._load(name := Name.parse(text), is_own=not name.tables, as_numbers=True)
+        loaded = self._load(
+            name := Name.parse(text, self._tables), is_own=not name.among(self._tables), as_numbers=True
+        )
         if not (numbers := [each for each in loaded if isinstance(each, Numbers)]):
             raise VariableError(f"{name} holds labels, and here numbers are needed")
         return numbers
 
     def traits(self, text: str) -> Sequence[Numbers | Labels]:
-        name = Name.parse(text)
-        return self._load(name, is_own=not name.tables or (name.column in self._cells and not name.table))
+        name = Name.parse(text, self._tables)
+        return self._load(name, is_own=not name.among(self._tables) or (name.column in self._cells and not name.table))
 
     def _load(self, name: Name, *, is_own: bool, as_numbers: bool = False) -> Sequence[Numbers | Labels]:
         if is_own and (name.column not in self._cells or name.table or name.label):
-            tables = ", ".join(table.name for table in per_genome_tables())
+            tables = ", ".join(table.name for table in self._tables)
             raise VariableError(
                 f"there is no per-genome column {name}. The sheet and the traits have: "
                 f"{', '.join(self._cells) or 'none'}. The columns of these tables can be used too: {tables}"
             )
         if is_own:
             return [_typed(name, self._cells[name.column], as_numbers=as_numbers)]
-        table = name.tables[0]
+        table = name.among(self._tables)[0]
         if not self._snapshot.has(table.name) or name.column not in self._snapshot.schema(table.name).names:
             raise VariableError(f"these results have no {name.column} in {table.name}")
         if len(table.key) == 1:
@@ -178,7 +181,11 @@ def _labels(name: Name, cells: Sequence[str]) -> Labels:
     """A cell may list several. A blank one is unknown, unless the column only marks the genomes of one label."""
     genomes, spellings = defaultdict[str, set[int]](set), defaultdict[str, Counter[str]](Counter)
     for genome, cell in enumerate(cells):
-        for label in (each for part in re.split("[;,|]", cell) if not is_missing(each := " ".join(part.split()))):
+        for label in (
+            each
+            for part in re.split("[;,|]", unicodedata.normalize("NFC", cell))
+            if not is_missing(each := " ".join(part.split()))
+        ):
             genomes[label.casefold()].add(genome)
             spellings[label.casefold()][label] += 1
 

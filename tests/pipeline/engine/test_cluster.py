@@ -7,7 +7,8 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
 
-from regnum.pipeline import codon, registry
+from regnum.pipeline import codon
+from regnum.pipeline.analyses.codon.analysis import ANALYSIS
 from regnum.pipeline.engine import executors
 from regnum.pipeline.engine.cluster import local_client
 from support.genomes import assert_same_results, regnum
@@ -44,7 +45,8 @@ def test_the_dashboard_is_on_without_its_log_and_api_pages(client):
 def test_an_existing_client_is_used_and_left_open_and_tasks_are_named_by_stage(client, genomes, tmp_path, out):
     codon(genomes, out, client=client)
     names = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_prefixes))
-    assert set(names) == {"codon_genomes", *(stage.name for stage in registry.across_genomes({}))}
+    stages = ANALYSIS.stages(ANALYSIS.defaults).across_genomes
+    assert set(names) == {"codon_genomes", *(stage.name for stage in stages), "compare"}
     assert_same_results(out, codon(genomes, tmp_path / "alone").path)
 
 

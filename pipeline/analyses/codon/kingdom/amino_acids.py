@@ -102,12 +102,11 @@ class TrnaLasso(PartStage):
     version: ClassVar = 1
     inputs: ClassVar = (AMINO_ACID_DISTANCE, TRNA, SAMPLES)
     outputs: ClassVar = (LASSO, NOTES)
-    seconds_per_part: ClassVar = 3.0
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         samples = Samples(inputs, self.group_by, among=TRNA)
         groups = (group for group, genomes in samples.groups.items() if len(genomes) >= _FEWEST_GENOMES)
-        return [Part(group) for group in groups if group != ALL] or [Part(ALL)]
+        return [Part(group, seconds=2.0) for group in groups if group != ALL] or [Part(ALL)]
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
         samples = Samples(inputs, self.group_by, among=TRNA)
