@@ -1,0 +1,1 @@
+"""Empirical substitution models for rRNA (Smith, Lui & Tillier 2004)."""
