@@ -10,6 +10,7 @@ from regnum.kernels.arrays import Floats, Floats2, Floats3, Ints, Mask, Vector
 from regnum.kernels.phylo.models import Model
 from regnum.kernels.substitution.counting import PairCounts
 from regnum.kernels.substitution.multiple_hits import Cubic
+from regnum.kernels.substitution.norms import spectral_norms
 
 AUTO_WIDTHS = (0.05, 0.10, 0.15, 0.20)
 
@@ -128,12 +129,12 @@ def fit_windows(counts: PairCounts, width: float | Literal["auto"] = "auto", *, 
     if not len(candidates):
         return WindowFit(windows, residuals)
 
-    sizes = _spectral_norms(np.nan_to_num(windows.mutabilities))
+    sizes = spectral_norms(np.nan_to_num(windows.mutabilities))
 
     def residual(window: int, others: Ints | Mask) -> float:
         model, speed = _model_and_speed(windows, window)
         predicted = model.transitions(speed * windows.corrected[others])[:, 0]
-        return float(np.mean(_spectral_norms(predicted - windows.mutabilities[others]) / sizes[others]))
+        return float(np.mean(spectral_norms(predicted - windows.mutabilities[others]) / sizes[others]))
 
     residuals[candidates] = [residual(window, candidates) for window in candidates.tolist()]
     best = int(np.nanargmin(residuals))
@@ -200,9 +201,3 @@ def _model_and_speed(windows: Windows, window: int) -> tuple[Model, float]:
     frequencies = windows.frequencies[window]
     upper = np.triu(np.maximum(windows.rate_matrices[window], 0) / frequencies, 1)
     return Model(upper + upper.T, frequencies), float(2 * frequencies @ upper @ frequencies)
-
-
-def _spectral_norms(matrices: Floats3) -> Floats:
-    """The largest singular values, in half the time of a singular value decomposition."""
-    norms: Floats = np.sqrt(np.linalg.eigvalsh(matrices.mT @ matrices)[:, -1])
-    return norms
