@@ -1,0 +1,1 @@
+"""Find what a nucleotide profile describes without comparing every base with every column."""
