@@ -43,6 +43,12 @@ class Dna:
         self.names = Spans.concatenate(names)
         self.offsets: Ints = np.concatenate([*starts, [self.n_bases]])
 
+    @classmethod
+    def of(cls, names: Spans, sequences: Spans) -> "Dna":
+        """Sequences that are in memory already."""
+        letters, offsets = sequences.pack()
+        return cls(lambda: [Chunk("the sequences", letters, names, offsets[:-1])])
+
     @property
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
@@ -70,16 +76,19 @@ class Dna:
     def stretches(self, starts: Ints, ends: Ints, is_reverse: Mask) -> Spans:
         """Laid end to end. Positions count through all sequences, from 0."""
         offsets = offsets_of(ends - starts)
-        letters, passed = np.empty(offsets[-1], np.uint8), 0
-        for chunk in self._letters() if len(letters) else ():
+        letters = np.empty(offsets[-1], np.uint8)
+        for passed, chunk in self.chunks() if len(letters) else ():
             copy_stretches(chunk, starts - passed, ends - passed, is_reverse, offsets[:-1], letters)
-            passed += len(chunk)
-        if len(letters) and passed != self.n_bases:
-            raise InputError(self.path, "changed while it was being read. Run again once it is complete.")
         return Spans.from_offsets(letters, offsets)
 
-    def _letters(self) -> Iterator[Bytes]:
-        return iter(self._kept) if self._kept is not None else (chunk.letters for chunk in self._read())
+    def chunks(self) -> Iterator[tuple[int, Bytes]]:
+        """The letters of all sequences, a piece at a time, each after the position of its first."""
+        passed = 0
+        for letters in self._kept if self._kept is not None else (chunk.letters for chunk in self._read()):
+            yield passed, letters
+            passed += len(letters)
+        if passed != self.n_bases:
+            raise InputError(self.path, "changed while it was being read. Run again once it is complete.")
 
     def _take(self, chunk: Chunk) -> None:
         n_strong, n_weak, n_letters = count_bases(chunk.letters)

@@ -47,7 +47,7 @@ def parse_features(text: ByteBuffer, records: Ints, record_starts: Ints) -> Feat
     is_head = opens_feature[opens_item]
     owner = np.cumsum(is_head) - 1
     key, location = items[is_head].split_word()
-    is_wanted = np.append(key.equals("CDS", "gene", "source", "tRNA"), False)
+    is_wanted = np.append(key.equals("CDS", "gene", "source", "tRNA", "rRNA"), False)
 
     is_qualifier = ~is_head & is_wanted[owner]
     qualifiers, owner = items[is_qualifier].skip(1), owner[is_qualifier]

@@ -141,6 +141,10 @@ def read_flat_file(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annot
     is_circular = np.zeros(len(dna.names) + 1, np.bool_)
     is_circular[sequence_of] = [record.is_circular for record in walk.records]
 
+    rrna = features[features.key.equals("rRNA")]
+    texts, feature, is_reverse, _ = unfold_locations(rrna.location)
+    rrna_parts = place_parts(texts, feature, is_reverse, sequence_of[rrna.record[feature]])
+
     cds = features[is_cds]
     parts, is_open, lacks_start = _locate(cds, walk.records, sequence_of, stream.path)
     sequences, is_misplaced = annotation.splice(parts, len(cds), dna, is_circular[:-1], stream.path)
@@ -166,7 +170,7 @@ def read_flat_file(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annot
     )
     trna = features[features.key.equals("tRNA") & ~features.is_pseudo]
     trna_genes = annotation.trna_genes(trna.product.to_list(), trna.anticodon.to_list(), sequence_of[trna.record], dna)
-    return Annotation(annotation.with_place_as_id(coding, low, high), dna, parts, trna_genes)
+    return Annotation(annotation.with_place_as_id(coding, low, high), dna, parts, trna_genes, rrna_parts)
 
 
 def _record_names(records: list[_Record], lengths: Ints) -> Spans:

@@ -39,6 +39,8 @@ def read_gff(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annotation:
     is_circular, is_organelle = (
         np.isin(np.arange(len(dna.names)), sequence[flag]) for flag in (rows.is_circular, rows.is_organelle)
     )
+    rrna = np.flatnonzero(rows.is_rrna)
+    rrna_parts = Parts(rrna, sequence[rrna], rows.start[rrna], rows.end[rrna], rows.strand[rrna] == _MINUS)
     pieces = gather_pieces(rows, is_cds, sequence, path)
     order = reading_order(pieces, rows, sequence, dna.lengths * is_circular)
     row, cds = pieces.row[order], pieces.cds[order]
@@ -88,7 +90,7 @@ def read_gff(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annotation:
     is_trna = rows.type.equals("tRNA") & ~rows.is_pseudo
     anticodons = list(map(unquote, rows.anticodon[is_trna].to_list()))
     trna_genes = annotation.trna_genes(rows.product[is_trna].to_list(), anticodons, sequence[is_trna], dna)
-    return Annotation(annotation.with_place_as_id(coding, *parts.extents(n_cds)), dna, parts, trna_genes)
+    return Annotation(annotation.with_place_as_id(coding, *parts.extents(n_cds)), dna, parts, trna_genes, rrna_parts)
 
 
 def _is_whole_gene(sequences: Spans) -> Mask:

@@ -53,6 +53,7 @@ class Rows(Columns):
     part: Ints
     code: Ints
     is_gtf: Mask
+    is_rrna: Mask
     is_pseudo: Mask
     is_minor_transcript: Mask
     is_trans_spliced: Mask
@@ -119,6 +120,7 @@ class GffFile:
         stated = read(attributes, is_cds, strand.byte_at(0) == ord("-"))
         own_codes = stated_codes(stated.pop("transl_table"), self.stream.path)
         stated["is_pseudo"] |= kind.contains("pseudogen")
+        stated["is_rrna"] |= kind.contains("rRNA")
         return Rows(
             sequence=sequence,
             type=kind,
@@ -172,6 +174,7 @@ def _gff_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
         "transl_table": value("transl_table").only(is_cds),
         "anticodon": value("anticodon").otherwise(value("anti_codon")),
         "part": value("part").before("/").numbers(),
+        "is_rrna": _is_rrna(value),
         "is_pseudo": _is_pseudo(value),
         "is_minor_transcript": _is_minor(biotype),
         "is_trans_spliced": value("exception").contains("trans-splicing"),
@@ -205,6 +208,7 @@ def _gtf_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
         "transl_table": value("transl_table"),
         "anticodon": value("anticodon"),
         "part": value("part").numbers(),
+        "is_rrna": _is_rrna(value),
         "is_pseudo": _is_pseudo(value),
         "is_minor_transcript": _is_minor(value("transcript_biotype").otherwise(value("transcript_type"))),
         "is_trans_spliced": value("exception").contains("trans-splicing"),
@@ -213,6 +217,10 @@ def _gtf_attributes(attributes: Spans, is_cds: Mask, is_reverse: Mask) -> dict[s
         "is_circular": never,
         "is_organelle": never,
     }
+
+
+def _is_rrna(value: Callable[[str], Spans]) -> Mask:
+    return reduce(or_, (value(key).equals("rRNA") for key in _BIOTYPES))
 
 
 def _is_pseudo(value: Callable[[str], Spans]) -> Mask:

@@ -49,5 +49,5 @@ def write_paml(model: Model, file: BinaryIO) -> None:
     rates = np.maximum(model.rate_matrix / model.frequencies, _LEAST_RATE)
     units = np.maximum(np.rint(model.frequencies * _UNITS), 1)
     units[units.argmax()] += _UNITS - units.sum()
-    for numbers in (*(rates[state, :state] for state in range(1, N_STATES)), (), units / _UNITS):
+    for numbers in (*(rates[state, :state] for state in range(1, N_STATES)), np.empty(0), units / _UNITS):
         file.write(" ".join(f"{number:.10f}" for number in numbers).encode() + b"\n")
