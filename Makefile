@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MODELS := pipeline/analyses/rrna/models
 PACKAGES := kernels storage pipeline
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench models
 
 demo: .venv/installed
 	$(BIN)/regnum demo
@@ -12,6 +13,14 @@ test: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# The default rRNA models, from a folder of Stockholm files that are named as the models are. docs/rrna.md lists them.
+models: .venv/installed
+	for file in $(ALIGNMENTS)/*.sto*; do \
+		name=$$(basename $$file); name=$${name%%.*}; \
+		$(BIN)/regnum rrna --alignment $$file --name fit --replace --model fit --methods nj --bootstrap 0 \
+			--no-report --quiet -o build/models && cp build/models/models/fit.paml $(MODELS)/$$name.paml || exit; \
+	done
 
 # mypy finds packages by folder name, so the three are linked under their namespace.
 lint: .venv/installed

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from regnum.pipeline.analyses.codon.api import codon
     from regnum.pipeline.analyses.codon.in_memory import codon_distance, codon_metrics, count_codons, rscu
     from regnum.pipeline.analyses.compare.api import compare
+    from regnum.pipeline.analyses.rrna.api import recode, rrna
+    from regnum.pipeline.analyses.rrna.study import rrna_study
     from regnum.pipeline.genomes.download.databases import download_pfam, download_taxonomy
     from regnum.pipeline.genomes.download.genomes import download_genomes
     from regnum.pipeline.inputs import inspect, read_genome
@@ -23,6 +25,8 @@ _HOMES = {
     "pipeline.analyses.codon.api": ["codon"],
     "pipeline.analyses.codon.in_memory": ["codon_distance", "codon_metrics", "count_codons", "rscu"],
     "pipeline.analyses.compare.api": ["compare"],
+    "pipeline.analyses.rrna.api": ["recode", "rrna"],
+    "pipeline.analyses.rrna.study": ["rrna_study"],
     "pipeline.genomes.download.databases": ["download_pfam", "download_taxonomy"],
     "pipeline.genomes.download.genomes": ["download_genomes"],
     "pipeline.inputs": ["inspect", "read_genome"],
@@ -48,7 +52,10 @@ __all__ = [
     "inspect",
     "open_results",
     "read_genome",
+    "recode",
     "remove",
+    "rrna",
+    "rrna_study",
     "rscu",
     "score_metrics",
     "score_values",

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from regnum.storage.results.log import State
     from regnum.storage.results.snapshot import Snapshot
 
-NAMES = ("codon",)  # those that read genomes, in the order of the report
+NAMES = ("codon", "rrna")  # those that read genomes, in the order of the report
 
 
 def part_of(analysis: str, module: str) -> Any:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from regnum.pipeline.cli import analyses, benchmark, download, inspection, results
+from regnum.pipeline.cli import analyses, benchmark, download, inspection, results, rrna
 from regnum.storage.errors import RefusedError, RegnumError
 from regnum.storage.wording import printable
 
@@ -22,7 +22,15 @@ class _InWorkflowOrder(click.Group):
             click.echo(f"regnum: {printable(str(error))}", err=True)
             ctx.exit(2 if isinstance(error, RefusedError) else 1)
         except KeyboardInterrupt:
-            resumes = ctx.invoked_subcommand in ("codon", "compare", "demo", "download", "score-metrics")
+            resumes = ctx.invoked_subcommand in (
+                "codon",
+                "compare",
+                "demo",
+                "download",
+                "rrna",
+                "rrna-study",
+                "score-metrics",
+            )
             hint = " Finished work is kept: run the same command again to resume." if resumes else ""
             click.echo(f"Interrupted.{hint}", err=True)
             ctx.exit(130)
@@ -52,9 +60,12 @@ for _command in (
     download.download,
     inspection.inspect,
     analyses.codon,
+    rrna.rrna,
     analyses.compare,
     benchmark.score_metrics,
     benchmark.simulate,
+    rrna.rrna_study,
+    rrna.recode,
     results.status,
     results.query,
     results.export,

@@ -5,20 +5,27 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from regnum.pipeline.cli.display import print_query, print_report_path, print_summary
-from regnum.pipeline.cli.options import INPUT_OPTIONS, KINSHIP_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, with_options
+from regnum.pipeline.cli.options import (
+    GENE_OPTIONS,
+    INPUT_OPTIONS,
+    KINSHIP_OPTIONS,
+    RUN_OPTIONS,
+    WORK_OPTIONS,
+    with_options,
+)
 
 if TYPE_CHECKING:
     from regnum.pipeline.results import Results
 
 
-def _finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
+def finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
     print_summary(results, quiet=quiet)
     if results.summary and results.summary.failed and not allow_failures:
         click.get_current_context().exit(3)
 
 
 @click.command(short_help="Codon counts, per-gene bias metrics and the distance D.")
-@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
+@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
 @click.option(
     "--keep-first-codon/--drop-first-codon",
     default=None,
@@ -68,7 +75,7 @@ def codon(*, allow_failures: bool, **arguments: Any) -> None:
         from regnum.pipeline import codon
 
         results = codon(**arguments)
-    _finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
+    finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
 
 
 @click.command(short_help="Any per-genome number against traits, with PGLS on a tree.")
@@ -116,4 +123,4 @@ def demo(folder: str) -> None:
         "SELECT genome_id, true_d::DOUBLE AS true_d, round(d_ml, 3) AS d_ml, round(d_ml_se, 3) AS d_ml_se, "
         "round(d_excess, 3) AS d_excess FROM codon_distance JOIN samples USING (genome_id) ORDER BY genome_id",
     )
-    _finish(results, quiet=False, allow_failures=False)
+    finish(results, quiet=False, allow_failures=False)

@@ -41,8 +41,8 @@ def print_summary(results: "Results", *, quiet: bool) -> None:
         click.echo(printable(line), err=True)
 
 
-def print_report_path(results: "Results", *lines: str) -> None:
-    for line in (*lines, *[f"Report: {results.report_path}"] * results.is_reported):
+def print_report_path(results: "Results", *lines: str, with_path: bool = True) -> None:
+    for line in (*lines, *[f"Report: {results.report_path}"] * (results.is_reported and with_path)):
         click.echo(printable(line), err=True)
 
 

@@ -34,11 +34,8 @@ INPUT_OPTIONS = (
     ),
     click.option("--keep-twins/--no-keep-twins", default=None, help="Keep a GCA assembly beside its GCF twin."),
 )
-RUN_OPTIONS = (
+GENE_OPTIONS = (
     click.option("--min-genes", type=click.IntRange(min=0), metavar="N", help="Leave out genomes with fewer genes."),
-    click.option(
-        "-o", "--output", required=True, metavar="RESULTS", help="The results folder; a later run adds to it."
-    ),
     click.option(
         "--genetic-code", metavar="N|auto", help="NCBI table for genomes whose sheet row states none. [default: auto]"
     ),
@@ -50,6 +47,11 @@ RUN_OPTIONS = (
     click.option(
         "--all-isoforms/--longest-isoform", default=None, help="Count each isoform of a gene. [default: longest]"
     ),
+)
+RUN_OPTIONS = (
+    click.option(
+        "-o", "--output", required=True, metavar="RESULTS", help="The results folder; a later run adds to it."
+    ),
     click.option(
         "--seed", type=click.IntRange(min=0), metavar="N", help="For all that is drawn at random. [default: 0]"
     ),
@@ -57,8 +59,9 @@ RUN_OPTIONS = (
     click.option("--recompute", is_flag=True, help="Accept other options or sheet values, and redo what they affect."),
     click.option("--allow-failures", is_flag=True, help="Exit with 0, not 3, when some genomes fail."),
 )
+GROUP_BY = click.option("--group-by", metavar="COLUMN", help="A rank or sheet column. [default: kingdom, else domain]")
 KINSHIP_OPTIONS = (
-    click.option("--group-by", metavar="COLUMN", help="A rank or sheet column. [default: kingdom, else domain]"),
+    GROUP_BY,
     click.option("--tree", metavar="NEWICK", help="A tree of the genomes, with branch lengths, for PGLS."),
     click.option("--outgroup", metavar="ID", multiple=True, help="Root the tree between these tips and the rest."),
     click.option("--midpoint", is_flag=True, help="Root the tree at its midpoint, as an unrooted one is by default."),

@@ -25,8 +25,8 @@ def section(source: Source) -> Section | None:
         FROM genomes JOIN genome_groups USING (genome_id) GROUP BY 1 ORDER BY 2 DESC, 1"""
     )
 
-    n_genes = int(genomes["n_genes"].sum()) if len(genomes) else 0
-    read = f"The results hold {counted(source.n_genomes, 'genome')} with {counted(n_genes, 'gene')}"
+    read = f"The results hold {counted(source.n_genomes, 'genome')}"
+    read += f" with {counted(int(genomes['n_genes'].sum()), 'gene')}" if len(genomes) else ""
     if 1 < len(groups) <= 6:
         read += ": " + ", ".join(f"{n:,} {name}" for name, n in zip(groups["group"], groups["genomes"], strict=True))
     names = ", ".join(sorted(state.failures)[:5]) + (" and others" if len(failures) > 5 else "")

@@ -40,8 +40,10 @@ class Source:
                 raise
             return pd.DataFrame()
 
-    def notes(self, *tables: Table) -> list[Note]:
-        return [Note(row["note"]) for row in self._notes if row["topic"] in {table.name for table in tables}]
+    def notes(self, *tables: Table, unit: str = "") -> list[Note]:
+        stored = self.snapshot.narrowed([NOTES], unit=unit)
+        rows = stored.read(NOTES.name).to_pylist() if stored.has(NOTES.name) else []
+        return [Note(row["note"]) for row in rows if row["topic"] in {table.name for table in tables}]
 
     @cached_property
     def samples(self) -> Samples:
@@ -62,7 +64,3 @@ class Source:
     def panels(self) -> list[str]:
         """The groups that get a panel of their own."""
         return [name for name in self.samples.groups if name != ALL][:3] or [ALL]
-
-    @cached_property
-    def _notes(self) -> list[dict[str, str]]:
-        return self.snapshot.read(NOTES.name).to_pylist() if self.has(NOTES.name) else []

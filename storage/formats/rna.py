@@ -1,10 +1,12 @@
 """RNA as users bring it: Stockholm, aligned FASTA with a dot-bracket structure, or unaligned FASTA."""
 
 import re
+from enum import Enum, auto
 
 import numpy as np
 
 from regnum.kernels.substitution.coding import GAPS, StructuralAlignment
+from regnum.kernels.substitution.structure import Structure
 from regnum.storage.errors import InputError
 from regnum.storage.formats.lines import Lines, Record
 from regnum.storage.formats.records import (
@@ -20,6 +22,32 @@ from regnum.storage.formats.stockholm import is_stockholm, parse_stockholm
 
 _ENERGY = re.compile(r"\s+\(\s*-?\d.*")  # RNAfold and RNAalifold write it after the structure
 _SEQUENCE = re.compile(r"[-_]*[A-Za-z][A-Za-z_-]*")
+
+
+class Holding(Enum):
+    ALIGNED = auto()  # with a structure
+    CODED = auto()
+    UNALIGNED = auto()  # or aligned without a structure, which is of no more use
+
+
+def what_rna_file_holds(path: str) -> Holding:
+    lines = Lines(path)
+    if lines.first[0] != ">" and is_stockholm(lines):
+        return Holding.ALIGNED
+    if lines.first[0].isdigit():
+        return Holding.CODED  # PHYLIP
+    if any(line[1:].split()[:1] == [CONSENSUS] for _, line in lines.filled if line[0] == ">"):
+        return Holding.ALIGNED
+    letters = re.sub("[^A-WYZ]", "", "".join(line for _, line in lines.filled[:500] if line[0] not in ">;#").upper())
+    return Holding.CODED if sum(map(letters.count, "ACGTUN")) < 0.8 * len(letters) else Holding.UNALIGNED
+
+
+def read_structure(path: str) -> Structure:
+    """A dot-bracket file's, or an alignment's."""
+    lines = Lines(path)
+    if is_stockholm(lines) or any(line.startswith(f">{CONSENSUS}") for _, line in lines.filled[1:]):
+        return read_structural_alignment(path).structure
+    return structure_of(_dot_bracket(lines))
 
 
 def read_structural_alignment(

@@ -1,0 +1,130 @@
+"""`rrna`: from genomes or a file of rRNA to models and trees. And the 20-state code on its own."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Any, Unpack
+
+from regnum.kernels.substitution.coding import decode
+from regnum.pipeline import registry
+from regnum.pipeline.analyses.rrna.analysis import ANALYSIS
+from regnum.pipeline.analyses.rrna.options import TreeOptions, settle
+from regnum.pipeline.analyses.rrna.supplied import (
+    CodingOptions,
+    holds_rrna_genes,
+    read_recoded,
+    read_supplied,
+    unit_name,
+)
+from regnum.pipeline.engine.job import Amendment
+from regnum.pipeline.engine.stages import digest
+from regnum.pipeline.genomes.trees import tree_of_rows
+from regnum.pipeline.inputs import ChoiceOptions, Paths, as_paths, checked, refuse_unknown
+from regnum.pipeline.launch import WorkOptions, launch, launch_amendment, progress_of, results_folder
+from regnum.pipeline.results import PathLike, Results
+from regnum.storage.errors import InputError, RefusedError
+from regnum.storage.formats.coded import read_coded, write_coded_fasta, write_coded_phylip
+from regnum.storage.formats.newick import parse_newick
+from regnum.storage.formats.rna import read_structure
+from regnum.storage.formats.stockholm import write_stockholm
+from regnum.storage.results.folder import Folder
+from regnum.storage.results.log import Log, in_unit
+
+
+class RrnaOptions(ChoiceOptions, TreeOptions, CodingOptions, WorkOptions, total=False):
+    group_by: str | None
+    seed: int | None
+    replace: bool
+    recompute: bool
+
+
+def rrna(
+    inputs: Paths = (),
+    output: PathLike | None = None,
+    *,
+    alignment: PathLike | None = None,
+    name: str | None = None,
+    **options: Unpack[RrnaOptions],
+) -> Results:
+    """Fit 20-state substitution models to rRNA and build trees, adding to the results in `output`.
+
+    The rRNA is found in the genomes of `inputs`, or is the file `alignment`: Stockholm, aligned FASTA with a
+    structure, coded rows or unaligned genes. That is stored under `name`, by default its file's; `name` alone
+    gives a stored one other options. Every option of ``regnum rrna`` is a keyword here.
+    """
+    refuse_unknown(options, RrnaOptions)
+    folder, paths = results_folder(output), as_paths(inputs)
+    if alignment is None and len(paths) == 1 and not options.get("fasta_type") and holds_rrna_genes(paths[0]):
+        alignment = paths.pop()
+    if alignment is not None or name is not None:
+        if paths:
+            raise RefusedError("give genomes or an alignment, one run each; both can go into one folder.")
+        return _supplied(None if alignment is None else os.fspath(alignment), name, folder, options)
+    if coding := [option for option in CodingOptions.__annotations__ if options.get(option)]:
+        raise RefusedError(f"--{coding[0].replace('_', '-')} is for a file given with --alignment.")
+    choices = settle(options, Log(folder).state.settings.get("rrna", {}))
+    others = {option: value for option, value in options.items() if option not in TreeOptions.__annotations__}
+    return launch(
+        ANALYSIS, paths, output, others | {"rrna": choices}, {}, lambda ids: _check_names(choices, options, ids)
+    )
+
+
+def _supplied(path: str | None, name: str | None, folder: Folder, options: Mapping[str, Any]) -> Results:
+    unit, units = unit_name(path or "", name), Log(folder).state.named_units
+    stored, tables = units.get(unit, {"analysis": "rrna", "seed": 0, "choices": {}}), []
+    choices = settle(options, stored["choices"])
+    if path is None and unit not in units:
+        raise RefusedError(f"{folder} has no alignment named {unit}. Give its file with --alignment.")
+    if path is not None:
+        supplied = read_supplied(path, unit, options)
+        progress_of(options).say(*supplied.notes)
+        _check_names(choices, options, supplied.names)
+        source = {"path": os.path.abspath(path), "checksum": digest([rows.values for rows in supplied.tables])}
+        if unit in units and not options.get("replace") and all(stored[key] != source[key] for key in source):
+            raise RefusedError(
+                f"an alignment named {unit} is stored from {stored['path']}, with other content. Give this one "
+                "another --name, or add --replace."
+            )
+        stored, tables = stored | source, supplied.tables
+    settings = {in_unit("", unit): stored | checked(options, {"seed": 0}) | {"choices": choices}}
+    return launch_amendment(Amendment("rrna", registry.across_genomes, settings, tables, unit), folder, options)
+
+
+def _check_names(choices: Mapping[str, Any], given: Mapping[str, Any], names: Collection[str]) -> None:
+    if given.get("tree") and choices["tree"]:
+        tree_of_rows(parse_newick(choices["tree"]), os.fspath(given["tree"]), names, [])
+    if given.get("outgroup") and (unknown := set(choices["outgroup"]) - set(names)):
+        raise RefusedError(f"the outgroup {min(unknown)!r} is not among the names, which are like {min(names)!r}.")
+
+
+def recode(
+    file: PathLike,
+    output: PathLike,
+    *,
+    inverse: bool = False,
+    overwrite: bool = False,
+    **options: Unpack[CodingOptions],
+) -> None:
+    """Write a structural alignment in the 20-state code: as FASTA, or as PHYLIP if `output` ends in .phy.
+
+    With `inverse`, turn coded rows back into Stockholm. `structure` is then the original alignment or a dot-bracket
+    file; without it, every site becomes two columns.
+    """
+    refuse_unknown(options, CodingOptions)
+    path, (parent, target) = os.fspath(file), os.path.split(os.path.abspath(output))
+    if os.path.lexists(output) and not overwrite:
+        raise RefusedError(f"{os.fspath(output)} exists. Add --overwrite to replace it.")
+    if not inverse:
+        coded, write = (
+            read_recoded(path, options)[1],
+            write_coded_phylip if target.lower().endswith(".phy") else write_coded_fasta,
+        )
+        with Folder.at(parent).replacing(target) as out:
+            write(coded, out)
+        return
+    structure = read_structure(os.fspath(given)) if (given := options.get("structure")) else None
+    try:
+        aligned = decode(read_coded(path), structure)
+    except ValueError as error:
+        raise InputError(path, f"does not fit that structure: {error}.") from None
+    with Folder.at(parent).replacing(target) as out:
+        write_stockholm(aligned, out)
