@@ -1,6 +1,7 @@
 """The stored genomes by taxon or trait: the one grouping that every analysis across genomes uses."""
 
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from regnum.kernels.stats.quantiles import FIVE_NUMBERS
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.gtdb import RANKS
+from regnum.storage.formats.sheet import is_missing
 from regnum.storage.results.schema import Column, Kind, Table
 from regnum.storage.results.snapshot import Snapshot
 
@@ -42,13 +44,30 @@ class Samples:
             return [""] * len(self.ids)
         return [cell or "" for cell in self._table[column].to_pylist()]
 
+    def taxa(self, column: str) -> list[str]:
+        """A column's cells as names of groups: in one spelling, and empty for NA and the like."""
+        if column in RANKS:
+            return [lineage[RANKS.index(column)] for lineage in self.lineages]
+        return as_names_of_groups(self.cells(column))
+
     @cached_property
     def lineages(self) -> list[tuple[str, ...]]:
-        return list(zip(*map(self.cells, RANKS), strict=True))
+        """A blank rank is filled in where the genomes that share the next lower name agree on it."""
+        ranks = [as_names_of_groups(self.cells(rank)) for rank in RANKS]
+        lower = [("", "")] * len(self.ids)
+        for depth in reversed(range(len(RANKS))):
+            above = defaultdict(set)
+            for name, below in zip(ranks[depth], lower, strict=True):
+                if name and below[1]:
+                    above[below].add(name)
+            agreed = {below: min(names) for below, names in above.items() if len(names) == 1}
+            ranks[depth] = [name or agreed.get(below, "") for name, below in zip(ranks[depth], lower, strict=True)]
+            lower = [(RANKS[depth], name) if name else below for name, below in zip(ranks[depth], lower, strict=True)]
+        return list(zip(*ranks, strict=True))
 
     @cached_property
     def group_names(self) -> list[str]:
-        columns = map(self.cells, [self._group_by] if self._group_by else ["kingdom", "domain"])
+        columns = map(self.taxa, [self._group_by] if self._group_by else ["kingdom", "domain"])
         names = (next(filter(None, cells), UNCLASSIFIED) for cells in zip(*columns, strict=True))
         return [f"'{name}'" if name == ALL else name for name in names]
 
@@ -58,6 +77,16 @@ class Samples:
         groups = members(self.group_names)
         large = {name: rows for name, rows in groups.items() if _SMALLEST_GROUP <= len(rows) < len(self.ids)}
         return {ALL: np.arange(len(self.ids))} | large
+
+
+def as_names_of_groups(cells: Sequence[str]) -> list[str]:
+    """Cells that differ only in letter case or blanks take their commonest spelling."""
+    spelled: dict[str, str] = {}
+    commonest = {"unclassified": ""}
+    for cell, _ in Counter(sorted(cells)).most_common():
+        name = " ".join(unicodedata.normalize("NFC", cell).split())
+        spelled[cell] = "" if is_missing(name) else commonest.setdefault(name.casefold(), name)
+    return [spelled[cell] for cell in cells]
 
 
 def members(labels: Iterable[str]) -> dict[str, Ints]:
@@ -77,5 +106,5 @@ def telling_rank(taxa: Mapping[str, Sequence[str]]) -> str:
 
 def refuse_unknown_grouping(group_by: str, columns: Sequence[str]) -> None:
     if group_by and group_by not in columns:
-        known = f"Their columns are: {', '.join(columns)}." if columns else "Give a sheet with --samples."
-        raise RefusedError(f"--group-by {group_by}: no genome has a value in such a column. {known}")
+        known = f"The genomes' columns are: {', '.join(columns)}." if columns else "Give a sheet with --samples."
+        raise RefusedError(f"--group-by {group_by}: it must be a rank or a column of the sample sheet. {known}")

@@ -1,5 +1,6 @@
 """The sample sheet: a row per genome, with its files and whatever else is known of it."""
 
+import math
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -109,6 +110,8 @@ def _sample(sheet: Sheet, row: Row, tables: Collection[str], known: Known) -> Sa
     cells = dict(row.cells)
     genome_id, paths = cells.pop("genome_id", ""), {}
     for column in ("path", "annotation", *tables):
+        if column in tables and not math.isnan(parse_number(cells.get(column, ""))):
+            continue  # a genome's own abundance, or its number of tRNA genes: a trait, and no file
         if (cell := cells.pop(column, "")) and cell.lower() not in _NOT_STATED:
             paths[column] = sheet.resolve(cell)
             if not os.path.exists(paths[column]):

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import duckdb
@@ -36,7 +37,7 @@ def render(snapshot: Snapshot) -> Page:
     with connect(snapshot) as connection:
         source = Source(snapshot, connection)
         makers = [overview, *registry.sections(state)]
-        sections: list[Section] = [section for maker in makers if (section := maker.section(source))]
+        sections: list[Section] = [section for maker in makers if (section := _section(maker, source, page))]
         shown = [[view for block in each.blocks if (view := _view(block, page, connection))] for each in sections]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -60,6 +61,23 @@ def render(snapshot: Snapshot) -> Page:
     return page
 
 
+def _fault(what: str, error: Exception, page: Page) -> str:
+    """One figure or section must not cost the whole report."""
+    page.faults.append(f"{what} met a fault in regnum itself ({type(error).__name__}: {error}). Please report it.")
+    return page.faults[-1]
+
+
+def _section(maker: ModuleType, source: Source, page: Page) -> Section | None:
+    try:
+        section: Section | None = maker.section(source)
+    except (OSError, duckdb.IOException):
+        raise  # a run has replaced a file, and the report is begun again
+    except Exception as error:
+        name = maker.__name__.removesuffix(".section").rpartition(".")[2]
+        return Section(name, [_fault(f"The section {name}", error, page)], [])
+    return section
+
+
 def _view(block: Block, page: Page, connection: duckdb.DuckDBPyConnection) -> dict[str, Any] | None:
     view = {"kind": type(block).__name__.lower(), **vars(block)}
     if not isinstance(block, Figure | Listing):
@@ -73,12 +91,8 @@ def _view(block: Block, page: Page, connection: duckdb.DuckDBPyConnection) -> di
         return view | {"is_number": is_number, "rows": list(map(_cells, first.itertuples(index=False)))}
     try:
         svg = to_svg(block)
-    except Exception as error:  # one figure must not cost the whole report
-        page.faults.append(
-            f"The figure {block.name} met a fault in regnum itself ({type(error).__name__}: {error}). "
-            f"Please report it, with figures/{block.name}.csv."
-        )
-        return _view(Note(page.faults[-1]), page, connection)
+    except Exception as error:
+        return _view(Note(_fault(f"The figure {block.name}", error, page)), page, connection)
     page.files[f"{block.name}.svg"] = svg.encode()
     return view | {"svg": Markup(svg)}
 

@@ -19,14 +19,18 @@ FEW = 60  # up to so many genomes, a figure can name each one
 
 
 class Source:
-    """SQL sees every table, and `genome_groups`: each genome's `group_name`, and the `legend` it is drawn under."""
+    """SQL sees every table, and `genome_groups`: each genome's `group_name`, its `legend`, and its `taxon`.
+
+    Join that, never `samples`, whose columns are the user's and may have any name.
+    """
 
     def __init__(self, snapshot: Snapshot, connection: duckdb.DuckDBPyConnection) -> None:
         self.snapshot, self.settings, self._connection = snapshot, snapshot.state.settings, connection
         self.n_genomes = len(snapshot.state.sources)
         if self.has("samples"):
             groups = {"genome_id": self.samples.ids, "group_name": self.samples.group_names, "legend": self.legends}
-            connection.register("genome_groups", pd.DataFrame(groups))
+            taxa = self.samples.taxa(self.rank) if self.rank else self.samples.group_names
+            connection.register("genome_groups", pd.DataFrame(groups | {"taxon": taxa}))
 
     def has(self, table: str) -> bool:
         return self.snapshot.has(table)
@@ -55,6 +59,12 @@ class Source:
         sizes = Counter(self.samples.group_names)
         largest = sorted(sizes, key=lambda name: (-sizes[name], name))
         return dict(zip(largest, PALETTE, strict=False)) | ({OTHERS: GREY} if len(sizes) > len(PALETTE) else {})
+
+    @cached_property
+    def rank(self) -> str:
+        """The one to draw by: the class, or else the nearest at which the genomes differ. Empty if there is none."""
+        ranks = ("class", "order", "phylum", "family", "genus", "species")
+        return next((rank for rank in ranks if len(set(self.samples.taxa(rank)) - {""}) > 1), "")
 
     @cached_property
     def legends(self) -> list[str]:

@@ -7,11 +7,11 @@ from typing import Unpack
 
 import numpy as np
 
-from regnum.kernels.codon.known_bias import LEVELS, SCENARIOS
+from regnum.kernels.codon.known_bias import LEVELS
 from regnum.kernels.codon.metrics import BIAS_METRICS
 from regnum.kernels.codon.simulate import spell_genes
 from regnum.kernels.stats.ranks import pairwise_auc, separation
-from regnum.pipeline.analyses.benchmark.stages import KINDS, RankScores, ScoreMetrics, draw
+from regnum.pipeline.analyses.benchmark.stages import KINDS, SCORES, RankScores, ScoreMetrics, draw
 from regnum.pipeline.analyses.benchmark.templates import read_templates, template_rows
 from regnum.pipeline.analyses.benchmark.user_metrics import Metric, MetricError, Named, apply_metric, loaded
 from regnum.pipeline.engine.job import Amendment
@@ -19,8 +19,9 @@ from regnum.pipeline.engine.stages import random_stream
 from regnum.pipeline.inputs import Paths, as_names, as_paths, checked, refuse_other_than, refuse_unknown
 from regnum.pipeline.launch import WorkOptions, launch_amendment, progress_of, results_folder
 from regnum.pipeline.results import PathLike, Results
-from regnum.storage.errors import InputError, RefusedError
+from regnum.storage.errors import InputError, RefusedError, RunError
 from regnum.storage.formats.sheet import parse_numbers, read_sheet
+from regnum.storage.wording import listing
 
 MOST_SEQUENCES = 100_000  # per level; a task holds a value of every metric for 42 times as many
 _MOST_LEVELS = 1000
@@ -67,7 +68,10 @@ def score_metrics(
     change = Amendment(
         "score-metrics", lambda _: (stage, RankScores()), {"benchmark": described}, [template_rows(templates)]
     )
-    return launch_amendment(change, folder, options)
+    results = launch_amendment(change, folder, options)
+    if faults := list(dict.fromkeys(results.table("notes").query(f"topic == '{SCORES.name}'")["note"])):
+        raise RunError(f"the other metrics' scores are in {results.path}, but:{listing(faults)}")
+    return results
 
 
 def _sizes(**sizes: int) -> dict[str, int]:
@@ -129,7 +133,9 @@ def simulate(
     if not set(levels) <= set(LEVELS):
         raise RefusedError(f"a level is the number of codons in use, from {LEVELS[0]} to {LEVELS[-1]}.")
     templates = read_templates(template)
-    if scenario not in (*SCENARIOS, "combined"):
+    if (scenario, min(len(as_paths(template)), 2)) in (("genome", 2), ("combined", 1)):
+        raise RefusedError("the scenario genome takes one template, and combined takes several.")
+    if scenario == "genome":
         templates = dict([next(iter(templates.items()))])
 
     def records() -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure as Canvas
 
 from regnum.kernels.codon.known_bias import LEVELS
+from regnum.pipeline.analyses.benchmark.stages import SCORES
 from regnum.pipeline.analyses.benchmark.templates import SIMULATED
 from regnum.pipeline.report import drawing
 from regnum.pipeline.report.blocks import Block, Figure, Listing, Note, Section
@@ -26,6 +27,7 @@ def section(source: Source) -> Section | None:
         f"{metric} ({mean:.3f})" for metric, mean in zip(ranked["metric"], ranked["mean"], strict=True)
     )
     blocks: list[Block] = [
+        *dict.fromkeys(source.notes(SCORES)),
         Figure(
             "codon_benchmark_scores",
             "Scores by scenario",

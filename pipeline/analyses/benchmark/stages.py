@@ -1,6 +1,7 @@
 """A part for each scenario and repeat, and their summary."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -13,8 +14,8 @@ from regnum.kernels.codon.tally import Tally
 from regnum.kernels.stats.ranks import pairwise_auc, separation
 from regnum.pipeline.analyses.benchmark.templates import TEMPLATES, stored_templates
 from regnum.pipeline.analyses.benchmark.user_metrics import Metric, MetricError, Named, apply_metric, loaded
+from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import NOT_IN_KEY, AggregateStage, Part, PartStage, random_stream
-from regnum.storage.errors import RunError
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
@@ -83,7 +84,7 @@ class ScoreMetrics(PartStage):
     name: ClassVar = "codon_benchmark"
     version: ClassVar = 1
     inputs: ClassVar = (TEMPLATES,)
-    outputs: ClassVar = (REPEATS, AUC)
+    outputs: ClassVar = (REPEATS, AUC, NOTES)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         """`combined` pools the sequences of `genome`, so one part scores both."""
@@ -102,11 +103,10 @@ class ScoreMetrics(PartStage):
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
         templates, kind, repeat = stored_templates(inputs), KINDS[part.index[0]], part.index[1]
-        try:
-            own = {name: loaded(metric) for name, metric in self.own_metrics.items()}
-            levels = [_measure(draw(kind, templates, k, self.n_sequences, self.seed, repeat), own) for k in LEVELS]
-        except MetricError as error:
-            raise RunError(f"in the scenario {kind}, {error}.") from error
+        faults: dict[str, str] = {}
+        own = {name: _guarded(name, metric, faults) for name, metric in self.own_metrics.items()}
+        levels = [_measure(draw(kind, templates, k, self.n_sequences, self.seed, repeat), own) for k in LEVELS]
+        yield from (note(SCORES, f"In the scenario {kind}, {fault}.") for fault in faults.values())
         values = {metric: np.array([each[metric] for each in levels]) for metric in levels[0]}
         one, other = np.triu_indices(len(LEVELS), 1)
         for scenario, sequences in self._scenarios(kind, templates).items():
@@ -133,11 +133,25 @@ class ScoreMetrics(PartStage):
         return scenarios | ({"combined": slice(None)} if "combined" in self.kinds else {})
 
 
-def _measure(counts: Counts, own: Mapping[str, Metric]) -> dict[str, Floats]:
+def _guarded(name: str, metric: Metric | Named, faults: dict[str, str]) -> Callable[[Counts], Floats]:
+    """A user's function that fails has no score, and costs the other metrics nothing."""
+    function = functools.cache(lambda: loaded(metric))
+
+    def measure(counts: Counts) -> Floats:
+        try:
+            return apply_metric(name, function(), counts)
+        except MetricError as error:
+            faults.setdefault(name, str(error))
+            return np.full(counts.shape[1], np.nan)
+
+    return measure
+
+
+def _measure(counts: Counts, own: Mapping[str, Callable[[Counts], Floats]]) -> dict[str, Floats]:
     tally = Tally(counts, CODE)
     scores = gene_metrics(tally, Reference(tally.codon_totals))
     built_in = {name: scores["nc_impute" if name == "nc" else name] for name in BIAS_METRICS}
-    return built_in | {name: apply_metric(name, metric, counts) for name, metric in own.items()}
+    return built_in | {name: measure(counts) for name, measure in own.items()}
 
 
 @dataclass(frozen=True)

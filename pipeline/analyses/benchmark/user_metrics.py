@@ -37,14 +37,13 @@ class Named:
     def load(self) -> Metric:
         path = os.path.join(self.folder, self.source)
         folder = os.path.dirname(path) if path.endswith(".py") else self.folder
-        sys.path.append(folder)  # last, so that no file there stands in for an installed library
+        if folder not in sys.path:
+            sys.path.append(folder)  # last, so that no file there stands in for an installed library
         try:
             importlib.invalidate_caches()
             names = runpy.run_path(path) if path.endswith(".py") else vars(importlib.import_module(self.source))
         except Exception as error:
             raise MetricError(f"{self.source} cannot be loaded ({type(error).__name__}: {error})") from error
-        finally:
-            sys.path.remove(folder)
         if not callable(function := names.get(self.function)):
             raise MetricError(f"{self.source} has no function {self.function}")
         metric: Metric = function

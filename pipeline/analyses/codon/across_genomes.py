@@ -106,7 +106,7 @@ class RankMetrics(AggregateStage):
         (oriented,) = inputs.grid(ABUNDANCE.name, ["oriented"], metric=list(BIAS_METRICS), genome_id=genomes)
         oriented = oriented[:, ~np.isnan(oriented).any(axis=0)]
         if (n_genomes := oriented.shape[1]) < _FEWEST_FOR_WILCOXON:
-            reason = f"needs abundances for {_FEWEST_FOR_WILCOXON} genomes, and there are {n_genomes}"
+            reason = f"needs abundances for {_FEWEST_FOR_WILCOXON} genomes, and has {n_genomes}"
             yield note(ABUNDANCE_TESTS, f"Testing which metric tracks abundance best {reason}.")
             return
         from scipy.stats import false_discovery_control, wilcoxon

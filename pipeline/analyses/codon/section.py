@@ -40,9 +40,12 @@ def section(source: Source) -> Section | None:
     if not source.has("codon_distance"):
         return None
     options = {**ANALYSIS.defaults, **source.settings}
-    has_searched = "trna_origin" in source.snapshot.schema("codon_references").names and len(
-        source.frame("FROM codon_references WHERE trna_origin = 'aragorn' LIMIT 1")
-    )
+    if not source.has("codon_genome_metrics"):
+        mend = Note(
+            "These results predate most of the figures. regnum codon -o RESULTS --recompute adds what they need."
+        )
+        return Section("Codon usage", list(_findings(source, "d_ml")), [mend, taxa.genome_figure(source, "d_ml")])
+    has_searched = len(source.frame("FROM codon_references WHERE trna_origin = 'aragorn' LIMIT 1"))
     return Section(
         "Codon usage",
         list(_findings(source, options["estimator"])),
@@ -94,7 +97,10 @@ def _blocks(source: Source, estimator: str) -> Iterator[Block]:
         yield Note(f"Comparing the metrics needs a genome with {FEWEST_GENES} genes of {MIN_CODONS} codons or more.")
     yield (abundance := metrics.abundance_figure(source))
     if abundance.data.empty:
-        yield Note(f"No genome has protein abundances that match its genes. {_SUPPLY_ABUNDANCE}")
+        yield Note(
+            f"Setting the metrics against protein abundance needs that of {FEWEST_GENES} genes of a genome. "
+            f"{_SUPPLY_ABUNDANCE}"
+        )
     yield Listing(
         "codon_abundance_tests",
         "Which metric tracks abundance better",
@@ -137,7 +143,8 @@ def _findings(source: Source, estimator: str) -> Iterator[str]:
         yield f"Neighbours by {row['ordered_by']} are {verdict} than genomes taken at random (p = {row['p']:.3g})."
     best = source.frame(
         """SELECT metric, median(oriented) AS rho, count(*) AS n FROM codon_abundance_correlation
-        WHERE list_contains($1, metric) AND oriented NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1""",
+        WHERE list_contains($1, metric) AND oriented NOT NULL
+        GROUP BY 1 HAVING rho > 0 ORDER BY 2 DESC, 1 LIMIT 1""",
         list(BIAS_METRICS),
     )
     for row in best.to_dict("records"):

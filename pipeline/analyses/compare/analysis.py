@@ -81,12 +81,12 @@ class Compare(AggregateStage):
         tests = Comparisons(samples.groups, stored_tree(inputs, samples.ids), covariates, self.seed)
         for trait in traits:
             if isinstance(trait, Numbers) and np.isnan(trait.values).all():
-                problems.append(f"no genome has a value of {trait.name}")
+                problems += [f"no genome has a value of {trait.name}"] * (not self.adds_usual_traits)
                 continue
             for response in (each for each in responses if each.name != trait.name):
                 tests.add(response, trait)
         yield from tests.rows()
-        for problem in problems:
+        for problem in dict.fromkeys(problems):
             yield note(GROUP_TESTS, f"Left out: {problem}.")
         for (table, trait_name, reason), names in tests.skipped.items():
             names = list(dict.fromkeys(names))

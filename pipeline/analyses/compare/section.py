@@ -21,6 +21,7 @@ from regnum.pipeline.report.source import Source
 from regnum.storage.wording import counted
 
 _MOST_TRAITS, _MOST_LABELS, _MOST_RESPONSES = 6, 30, 20
+_LEGEND = "drawn as"  # no column of the user's has a blank in its name
 _R2 = "R\N{SUPERSCRIPT TWO}"
 _NO_TRAITS = (
     "No trait was given. Add columns to the sample sheet, such as lifestyle (labels, several as a;b) or doubling_hours "
@@ -92,12 +93,12 @@ def section(source: Source) -> Section | None:
 def _finding(tests: pd.DataFrame) -> str:
     if tests.empty:
         return "No trait could be tested."
-    kind = "tests, none of which allows for kinship,"
+    kind = "without regard to kinship"
     if (tests["test"] == "PGLS").any():
-        kind, tests = "tests that allow for kinship (PGLS),", tests[tests["test"] == "PGLS"]
+        kind, tests = "with regard to kinship (PGLS)", tests[tests["test"] == "PGLS"]
     best, n_found = tests.iloc[0], int((tests["q"] < 0.05).sum())
     if not n_found:
-        return f"Of {len(tests):,} {kind} none has q < 0.05."
+        return f"Of {counted(len(tests), 'test')} {kind}, none has q < 0.05."
     if pd.isna(best["effect"]):
         effect = f"differs between the labels of {best['trait']}"
     elif pd.isna(best["label"]):
@@ -105,8 +106,8 @@ def _finding(tests: pd.DataFrame) -> str:
     else:
         effect = f"is {'higher' if best['effect'] > 0 else 'lower'} where {best['trait']} is {best['label']}"
     return (
-        f"Of {len(tests):,} {kind} {n_found:,} {'has' if n_found == 1 else 'have'} q < 0.05. The strongest: "
-        f"{best['response']} {effect} in {best['group']} (q = {best['q']:.2g})."
+        f"Of {counted(len(tests), 'test')} {kind}, {n_found:,} {'has' if n_found == 1 else 'have'} q < 0.05. The "
+        f"strongest: {best['response']} {effect} in {best['group']} (q = {best['q']:.2g})."
     )
 
 
@@ -201,7 +202,7 @@ def _scatter(
     strongest = slopes.sort_values(["test", "p"], ascending=[False, True])["response"].iloc[0]
     shown = list(dict.fromkeys([slopes["response"].iloc[0], strongest]))
     values = {each.name: each.values for each in (trait, *map(responses.__getitem__, shown))}
-    data = pd.DataFrame({"genome_id": source.samples.ids, "legend": source.legends, **values}).dropna(subset=trait.name)
+    data = pd.DataFrame({"genome_id": source.samples.ids, _LEGEND: source.legends, **values}).dropna(subset=trait.name)
     lines = (
         "With covariates, no line is drawn."
         if has_covariates
@@ -225,7 +226,7 @@ def _draw_scatter(
     for axes, response in zip(
         panels(canvas, len(responses), 3.4, width=min(6 * len(responses), drawing.WIDTH)), responses, strict=True
     ):
-        drawing.points(axes, data[trait], data[response], list(data["legend"].map(colours)))
+        drawing.points(axes, data[trait], data[response], list(data[_LEGEND].map(colours)))
         for test, terms in fits[fits["response"] == response].groupby("test"):
             intercept, slope = terms.iloc[0], terms.iloc[1]
             if with_lines:
@@ -235,4 +236,4 @@ def _draw_scatter(
                 f"{test}: n {slope['n_genomes']:,}, {_R2} {slope['r2']:.2f}, q {slope['q']:.2g}{kinship}", size=9
             )
         axes.set(xlabel=label(trait), ylabel=label(response))
-    drawing.legend(canvas, {name: colour for name, colour in colours.items() if name in set(data["legend"])})
+    drawing.legend(canvas, {name: colour for name, colour in colours.items() if name in set(data[_LEGEND])})

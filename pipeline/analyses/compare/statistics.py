@@ -38,9 +38,9 @@ class Comparisons:
             self._regress(asked, response.values, trait.values)
             return
         self._test_labels(asked, response.values, trait)
-        labels = list(trait.has_label.items()) if self.tree else []
-        if len(labels) == 2 and (labels[0][1] != labels[1][1])[trait.is_known].all():
-            del labels[0]  # one is the other's absence
+        labels = list(trait.has_label.items()) if self.tree or self.covariates else []
+        if len(labels) == 2 and _are_opposites(*(mask[trait.is_known] for _, mask in labels)):
+            del labels[0]
         for label, has_label in labels:
             self._regress(asked | {"label": label}, response.values, np.where(trait.is_known, has_label, np.nan))
 
@@ -50,8 +50,11 @@ class Comparisons:
             if tests := [each for each in records if each.get("term", "") in ("", each["trait"]) and each["p"] >= 0]:
                 from scipy.stats import false_discovery_control
 
-                for record, q in zip(tests, false_discovery_control([each["p"] for each in tests]), strict=True):
+                counted = [each for each in tests if "mirrors" not in each]
+                for record, q in zip(counted, false_discovery_control([each["p"] for each in counted]), strict=True):
                     record["q"] = q
+                for record in tests:
+                    record["q"] = record.get("mirrors", record)["q"]
             yield table.records(records)
 
     def _distinct_groups(self, is_usable: Mask) -> Iterator[tuple[str, Ints]]:
@@ -65,8 +68,11 @@ class Comparisons:
         for group, members in self._distinct_groups(has_value & trait.is_known):
             genomes = members[has_value[members]]
             has_label = {label: mask[genomes] for label, mask in trait.has_label.items()}
-            records = list(_label_tests(response[genomes], has_label, trait.is_known[genomes]))
-            self._records[GROUP_TESTS] += [asked | {"group_name": group} | record for record in records]
+            tests = _label_tests(response[genomes], has_label, is_known := trait.is_known[genomes])
+            records = [asked | {"group_name": group} | record for record in tests]
+            if len(records) == 2 and _are_opposites(*(has_label[each["label"]][is_known] for each in records)):
+                records[0]["mirrors"] = records[1]
+            self._records[GROUP_TESTS] += records
             if group == ALL and not records:
                 reason = f"no label has {FEWEST_WITH_A_LABEL} genomes with it and as many without"
                 self.skipped[GROUP_TESTS, asked["trait"], reason].append(asked["response"])
@@ -74,11 +80,13 @@ class Comparisons:
     def _regress(self, asked: Record, response: Floats, trait: Floats) -> None:
         covariates = [each for each in self.covariates if each.name not in (asked["trait"], asked["response"])]
         predictors = np.column_stack([trait, *(each.values for each in covariates)])
-        terms = ["intercept", asked["trait"], *(each.name for each in covariates)]
+        terms = ["(intercept)", asked["trait"], *(each.name for each in covariates)]
         is_complete, is_label = ~np.isnan(response + predictors.sum(axis=1)), "label" in asked
 
-        for group, members in () if is_label else self._distinct_groups(is_complete):
+        for group, members in self._distinct_groups(is_complete):
             genomes = members[is_complete[members]]
+            if is_label and not (covariates and _is_testable(trait[genomes] > 0)):
+                continue  # without covariates, the test of ranks has said it
             more = {"group_name": group, "spearman": spearman_matrix(np.array([trait, response])[:, genomes])[0][0, 1]}
             self._fit(REGRESSIONS, asked | more, terms, genomes, lambda at: least_squares(predictors[at], response[at]))
         if not (tree := self.tree):
@@ -121,6 +129,11 @@ class Comparisons:
             asked | whole | {"term": term, "estimate": estimate, "se": error, "p": p}
             for term, estimate, error, p in zip(terms, fit.estimates, fit.errors, fit.p, strict=True)
         ]
+
+
+def _are_opposites(one: Mask, other: Mask) -> bool:
+    """Then the tests of the two labels are one test."""
+    return bool((one != other).all())
 
 
 def _is_testable(has_label: Mask) -> bool:

@@ -12,7 +12,8 @@ _QUESTION = (
 )
 _Q = Column("q", Kind.FLOAT, "p adjusted for all the tests of traits in this table (Benjamini-Hochberg)")
 _TERM = (
-    Column("term", Kind.LABEL, "intercept, the trait, or a covariate"),
+    Column("label", Kind.LABEL, "For a trait of labels, the one whose presence is the predictor"),
+    Column("term", Kind.LABEL, "(intercept), the trait, or a covariate"),
     Column("n_genomes", Kind.COUNT, "Genomes in the fit"),
     Column("estimate", Kind.FLOAT, "The term's coefficient"),
     Column("se", Kind.FLOAT, "Its standard error"),
@@ -49,7 +50,6 @@ PGLS = Table(
     "A term of a phylogenetic least-squares fit, over the genomes that are in the tree.",
     (
         *_QUESTION,
-        Column("label", Kind.LABEL, "For a trait of labels, the one whose presence is the predictor"),
         *_TERM,
         Column(
             "pagel_lambda", Kind.FLOAT, "By maximum likelihood: 0 if kinship does not matter, 1 for Brownian motion"
@@ -66,5 +66,7 @@ FROM (
     UNION ALL BY NAME SELECT *, 'OLS' AS test, estimate AS effect FROM compare_regression WHERE term = trait
     UNION ALL BY NAME SELECT *, 'PGLS' AS test, estimate AS effect FROM compare_pgls WHERE term = trait
 )
-WHERE q NOT NULL ORDER BY q, p, 1, 2, 3, 4, 5
+WHERE q NOT NULL
+QUALIFY row_number() OVER (PARTITION BY response, trait, group_name, test, p, abs(effect) ORDER BY label DESC) = 1
+ORDER BY q, p, 1, 2, 3, 4, 5
 """

@@ -16,6 +16,7 @@ TRAITS = Table(
     "A row of the table that was given with --traits, with its other columns as text.",
     (Column("row_name", Kind.TEXT, "Whom it describes"), Column("row_kind", Kind.LABEL, "genome or species")),
 )
+UNKNOWN = "NA"  # for a genome without a row, which is not the same as a blank cell
 _ALIASES = {
     "genome_id": ("genome_id", "genome", "id", "sample", "sample_id", "accession", "assembly", "name"),
     "species": ("species", "species_name", "organism", "organism_name", "taxon"),
@@ -58,7 +59,7 @@ def by_genome(traits: Cells, samples: Samples) -> dict[str, list[str]]:
     names, kind = [name or "" for name in traits["row_name"]], traits["row_kind"][0] or ""
     rows = _rows_of(names, kind, samples, "the stored traits (--traits replaces them)")
     columns = (column for column in traits if column not in ("row_name", "row_kind"))
-    return {column: [traits[column][row] or "" if row >= 0 else "" for row in rows] for column in columns}
+    return {column: [traits[column][row] or "" if row >= 0 else UNKNOWN for row in rows] for column in columns}
 
 
 def _rows_of(names: Sequence[str], kind: str, samples: Samples, path: str) -> list[int]:

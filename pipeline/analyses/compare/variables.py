@@ -2,8 +2,7 @@
 
 import math
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,8 +12,8 @@ import pyarrow.compute as pc
 
 from regnum.kernels.arrays import Floats, Mask
 from regnum.pipeline import registry
-from regnum.pipeline.analyses.compare.traits import TRAITS, Cells, by_genome
-from regnum.pipeline.genomes.groups import Samples
+from regnum.pipeline.analyses.compare.traits import TRAITS, UNKNOWN, Cells, by_genome
+from regnum.pipeline.genomes.groups import Samples, as_names_of_groups
 from regnum.storage.formats.gtdb import RANKS
 from regnum.storage.formats.sheet import column_name, is_missing, parse_number, parse_numbers
 from regnum.storage.results.log import State
@@ -45,7 +44,7 @@ class Name:
     @classmethod
     def parse(cls, text: str, tables: Sequence[Table]) -> Self:
         form, _, rest = text.strip().partition(":")
-        form, rest = (form.lower(), rest) if form.lower() in ("log10", "labels") else ("", text.strip())
+        form, rest = (form.lower(), rest) if form.lower() in ("log10", "labels") and rest else ("", text.strip())
         source, _, label = rest.partition(":")
         table, _, column = source.partition(".")
         if table not in {each.name for each in tables}:
@@ -92,7 +91,13 @@ class Variables:
     ) -> None:
         """`traits` stands in for the stored table. Its cells go before the sheet's."""
         self._snapshot, self._ids, self._tables = snapshot, samples.ids, tables
-        self._cells = {column: samples.cells(column) for column in samples.columns}
+        sheet = {column: (samples.taxa if column in RANKS else samples.cells)(column) for column in samples.columns}
+        # The store keeps no blank cell, so a genome with no cell at all had no row, unless there was only one column.
+        is_listed = [len(sheet) == 1 or any(row) for row in zip(*sheet.values(), strict=True)]
+        self._cells = {
+            column: [cell if listed else UNKNOWN for cell, listed in zip(cells, is_listed, strict=True)]
+            for column, cells in sheet.items()
+        }
         if traits is None and snapshot.has(TRAITS.name):
             traits = snapshot.read(TRAITS.name).to_pydict()
         for column, cells in by_genome(traits, samples).items() if traits else ():
@@ -149,7 +154,9 @@ class Variables:
             return _numbers(name, self._snapshot.grid(table.name, [name.column], genome_id=self._ids, **label).ravel())
         rows = self._snapshot.read(table.name, [*table.key, name.column]).to_pylist()
         cells = {row["genome_id"]: row[name.column] for row in rows if not label or row[table.key[1]] == name.label}
-        return _labels(name, ["" if (cell := cells.get(genome)) is None else str(cell) for genome in self._ids])
+        return _labels(
+            name, ["" if (cell := cells.get(genome, UNKNOWN)) is None else str(cell) for genome in self._ids]
+        )
 
     def _is_positive(self, column: str) -> bool:
         numbers = [parse_number(cell) for cell in self._cells[column] if not is_missing(cell)]
@@ -167,7 +174,9 @@ def _typed(name: Name, cells: Sequence[str], *, as_numbers: bool) -> Numbers | L
     except ValueError as error:
         raise VariableError(f"in the column {name.column}, {error}; or ask for labels:{name.column}") from None
     if set(known) <= {0, 1} and not (as_numbers or name.form):
-        return _labels(name, ["" if math.isnan(value) else f"{value:g}" for value in values])
+        return _labels(
+            name, [cell if math.isnan(value) else f"{value:g}" for cell, value in zip(cells, values, strict=True)]
+        )
     return _numbers(name, values)
 
 
@@ -179,23 +188,15 @@ def _numbers(name: Name, values: Floats) -> Numbers:
 
 def _labels(name: Name, cells: Sequence[str]) -> Labels:
     """A cell may list several. A blank one is unknown, unless the column only marks the genomes of one label."""
-    genomes, spellings = defaultdict[str, set[int]](set), defaultdict[str, Counter[str]](Counter)
-    for genome, cell in enumerate(cells):
-        for label in (
-            each
-            for part in re.split("[;,|]", unicodedata.normalize("NFC", cell))
-            if not is_missing(each := " ".join(part.split()))
-        ):
-            genomes[label.casefold()].add(genome)
-            spellings[label.casefold()][label] += 1
+    parts = [(genome, part) for genome, cell in enumerate(cells) for part in re.split("[;,|]", cell)]
+    genomes = defaultdict[str, set[int]](set)
+    for (genome, _), label in zip(parts, as_names_of_groups([part for _, part in parts]), strict=True):
+        genomes[label].add(genome)
+    genomes.pop("", None)
 
     def mask(chosen: set[int]) -> Mask:
         return np.bincount(list(chosen), minlength=len(cells)) > 0
 
-    has_label = {
-        spellings[key].most_common(1)[0][0]: mask(each)
-        for key, each in sorted(genomes.items())
-        if len(each) >= FEWEST_WITH_A_LABEL
-    }
+    has_label = {label: mask(each) for label, each in sorted(genomes.items()) if len(each) >= FEWEST_WITH_A_LABEL}
     is_known = np.array([not cell for cell in cells]) & (len(genomes) == 1)
     return Labels(str(name), has_label, is_known | mask(set().union(*genomes.values())))

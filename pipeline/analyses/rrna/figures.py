@@ -106,8 +106,8 @@ def _draw_rates(canvas: Canvas, data: pd.DataFrame) -> None:
     ]
     table = squares[0].where(np.tri(len(_ORDER), dtype=bool), squares[1] if len(squares) > 1 else np.nan)
     (axes,) = panels(canvas, 1, 4.8, width=6.2)
-    image = drawing.heat_map(axes, table, "YlGnBu", (0.01, 30))
-    image.set(norm=LogNorm(0.01, 30), cmap=image.cmap.with_extremes(bad="white"))
+    image = drawing.heat_map(axes, table, "YlGnBu", (0.01, 100))
+    image.set(norm=LogNorm(0.01, 100), cmap=image.cmap.with_extremes(bad="white"))
     for border in (len(BASES) - 0.5, len(BASES) + len(_CANONICAL) - 0.5):
         axes.axhline(border, color=INK, linewidth=0.8)
         axes.axvline(border, color=INK, linewidth=0.8)
@@ -119,9 +119,11 @@ def _draw_windows(cubic: tuple[float, float], canvas: Canvas, data: pd.DataFrame
     slope, distance = panels(canvas, 2, 3)
     data, observed = data.sort_values("is_valid", kind="stable"), np.linspace(0, data["observed"].max(), 50)
     colours = [RED if is_valid else GREY for is_valid in data["is_valid"]]
-    slope.plot(observed, observed * (1 + cubic[0] * observed + cubic[1] * observed**2), color=INK, linewidth=1)
+    slope.plot(
+        observed, observed * (1 + cubic[0] * observed + cubic[1] * observed**2), color=INK, linewidth=0.8, zorder=0
+    )
     for axes, column, name in ((slope, "derivative", "P dD/dP"), (distance, "corrected", "corrected distance P")):
-        drawing.points(axes, data["observed"], data[column], colours, s=8)
+        drawing.points(axes, data["observed"], data[column], colours, s=16)
         axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=1)
         axes.set(xlabel="observed distance D", ylabel=name, xlim=(0, None), ylim=(0, None))
 

@@ -142,8 +142,8 @@ def _taxa(source: Source, unit: str) -> Mapping[str, str]:
         rows = source.frame("SELECT name, taxon FROM rrna_rows WHERE alignment = $1 AND taxon NOT NULL", unit)
         return dict(zip(rows["name"], rows["taxon"], strict=True))
     samples = source.samples
-    column = source.settings.get("group_by") or telling_rank({rank: samples.cells(rank) for rank in RANKS})
-    return {genome: taxon for genome, taxon in zip(samples.ids, samples.cells(column), strict=True) if taxon}
+    column = source.settings.get("group_by") or telling_rank({rank: samples.taxa(rank) for rank in RANKS})
+    return {genome: taxon for genome, taxon in zip(samples.ids, samples.taxa(column), strict=True) if taxon}
 
 
 def _study(source: Source, findings: list[str]) -> Iterator[Block]:

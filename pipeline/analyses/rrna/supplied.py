@@ -16,7 +16,7 @@ from regnum.pipeline.analyses.rrna.alignments import ALIGNMENTS, UNALIGNED, prof
 from regnum.pipeline.analyses.rrna.genes import seeded_genes
 from regnum.pipeline.analyses.rrna.options import MOST_ROWS
 from regnum.pipeline.analyses.rrna.profiles import MOLECULES, PROFILES
-from regnum.pipeline.genomes.groups import telling_rank
+from regnum.pipeline.genomes.groups import as_names_of_groups, telling_rank
 from regnum.pipeline.genomes.matching import match_labels_of
 from regnum.pipeline.results import PathLike
 from regnum.storage.errors import InputError, RefusedError
@@ -114,10 +114,12 @@ def _taxa(path: str, names: list[str], options: Mapping[str, Any]) -> tuple[dict
     cells = {row.get("name"): parse_lineage(row.get("taxonomy")) | dict(row.cells) for row in sheet.rows}
     matches = match_labels_of(sheet.path, cells, names)
     rows = {name: cells[label] for name, label in matches.label_of.items()}
-    column = column_name(options.get("group_by") or "") or telling_rank(
-        {rank: [row.get(rank, "") for row in rows.values()] for rank in RANKS}
-    )
-    if not (taxa := {name: row[column] for name, row in rows.items() if column in row}):
+
+    def groups(column: str) -> list[str]:
+        return as_names_of_groups([row.get(column, "") for row in rows.values()])
+
+    column = column_name(options.get("group_by") or "") or telling_rank({rank: groups(rank) for rank in RANKS})
+    if not (taxa := {name: taxon for name, taxon in zip(rows, groups(column), strict=True) if taxon}):
         raise InputError(
             sheet.path,
             f"gives no sequence of {path} a {column or 'taxon that tells them apart'}. Their names are like "

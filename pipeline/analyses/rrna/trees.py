@@ -229,6 +229,7 @@ class FinishTrees(AggregateStage):
             except ValueError as error:
                 tree, root = midpoint_rooted(tree), "the midpoint"
                 yield note(TREES, f"The {method} tree of {self.unit} is rooted at its midpoint, since {error}.")
+            tree = replace(tree, lengths=tree.lengths.round(10))
             yield TREES.rows(
                 **found | {"newick": format_newick(tree)},
                 n_replicates=len(own),

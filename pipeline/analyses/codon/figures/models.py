@@ -12,7 +12,7 @@ from regnum.kernels.arrays import Floats
 from regnum.kernels.codon.ambiguity import CALL_BELOW
 from regnum.kernels.codon.occ import AMINO_ACIDS
 from regnum.kernels.codon.selection_models import MODELS
-from regnum.pipeline.analyses.codon.figures.taxa import MOST_TAXA, rank_to_show
+from regnum.pipeline.analyses.codon.figures.taxa import MOST_TAXA
 from regnum.pipeline.analyses.codon.kingdom.cells import BIN, PARAMETER_RANGE, RESIDUAL_RANGE
 from regnum.pipeline.report import drawing
 from regnum.pipeline.report.blocks import Figure
@@ -128,17 +128,17 @@ def ambiguity_figures(source: Source) -> Iterator[Figure]:
         ),
         _draw_volcano,
     )
-    if rank := rank_to_show(source):
+    if rank := source.rank:
         yield Figure(
             "codon_ambiguous_by_taxon",
             f"Those calls by {rank}",
             f"Each bar is the genomes of one {rank}, with their number in brackets; calls that cluster in a taxon "
             f"point to a shared cause. At most the {MOST_TAXA} largest are drawn.",
             source.frame(
-                f"""SELECT "{rank}" AS taxon, count(*) AS n_genomes,
+                """SELECT taxon, count(*) AS n_genomes,
                     count(*) FILTER (call = 'under') / count(*) AS under, avg((call IS NULL)::INT) AS neither,
                     count(*) FILTER (call = 'over') / count(*) AS "over"
-                FROM codon_d_ambiguous JOIN samples USING (genome_id) WHERE p NOT NULL AND taxon NOT NULL
+                FROM codon_d_ambiguous JOIN genome_groups USING (genome_id) WHERE p NOT NULL AND taxon != ''
                 GROUP BY 1 ORDER BY 2 DESC, 1"""
             ),
             _draw_calls,

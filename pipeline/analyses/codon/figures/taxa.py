@@ -19,12 +19,6 @@ MOST_TAXA = 40
 _TOP_TRNAS = 5
 
 
-def rank_to_show(source: Source) -> str | None:
-    """The class, as in the paper, or else the nearest rank at which the genomes differ."""
-    ranks = ("class", "order", "phylum", "family", "genus", "species")
-    return next((rank for rank in ranks if len(set(source.samples.cells(rank)) - {""}) > 1), None)
-
-
 def genome_figure(source: Source, estimator: str) -> Figure:
     error, baseline = ("d_ml_se", "d_beanbag") if estimator == "d_ml" else ("NULL::DOUBLE", "d_paper_control")
     data = source.frame(
@@ -73,7 +67,7 @@ def _draw_many_genomes(colours: dict[str, str], canvas: Canvas, data: pd.DataFra
 
 
 def taxon_figures(source: Source) -> Iterator[Figure]:
-    for rank in filter(None, ("group", rank_to_show(source))):
+    for rank in filter(None, ("group", source.rank)):
         data = source.frame("FROM codon_d_by_taxon WHERE rank = $1 ORDER BY n_genomes DESC, taxon", rank)
         if len(data) > 1 and data["n_genomes"].max() > 1:
             yield Figure(
@@ -152,12 +146,9 @@ def atypical_figure(source: Source) -> Figure:
             data,
             partial(_draw_atypical_genomes, order),
         )
-    rank = rank_to_show(source)
     data = source.frame(
-        f"""SELECT {f'"{rank}"' if rank else "g.group_name"} AS taxon, aa, count(*) AS n_genomes,
-            avg((atypical = 1)::INT) AS high, avg((atypical = -1)::INT) AS low
-        FROM codon_d_atypical JOIN samples USING (genome_id) JOIN genome_groups g USING (genome_id)
-        WHERE {f'"{rank}"' if rank else "true"} NOT NULL GROUP BY 1, 2 ORDER BY 1, 2"""
+        """SELECT taxon, aa, count(*) AS n_genomes, avg((atypical = 1)::INT) AS high, avg((atypical = -1)::INT) AS low
+        FROM codon_d_atypical JOIN genome_groups USING (genome_id) WHERE taxon != '' GROUP BY 1, 2 ORDER BY 1, 2"""
     )
     caption = (
         "The share of a taxon's genomes in which an amino acid's D lies over two standard deviations above the others "

@@ -10,6 +10,7 @@ from regnum.kernels.arrays import Floats2, ratio
 from regnum.kernels.codon.occ import AMINO_ACIDS, PAIRS
 from regnum.kernels.stats.lasso import N_FOLDS, fit_lasso
 from regnum.pipeline.analyses.codon.distance import AA, AMINO_ACID_DISTANCE
+from regnum.pipeline.analyses.codon.references import REFERENCES
 from regnum.pipeline.analyses.codon.trna import ANTICODONS, TRNA
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.notes import NOTES, note
@@ -100,12 +101,13 @@ class TrnaLasso(PartStage):
 
     name: ClassVar = "codon_d_trna_lasso"
     version: ClassVar = 1
-    inputs: ClassVar = (AMINO_ACID_DISTANCE, TRNA, SAMPLES)
+    inputs: ClassVar = (AMINO_ACID_DISTANCE, TRNA, REFERENCES, SAMPLES)
     outputs: ClassVar = (LASSO, NOTES)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         samples = Samples(inputs, self.group_by, among=TRNA)
-        groups = (group for group, genomes in samples.groups.items() if len(genomes) >= _FEWEST_GENOMES)
+        has_trna = inputs.grid(REFERENCES.name, ["trna_copies"], genome_id=samples.ids)[0] > 0
+        groups = (group for group, genomes in samples.groups.items() if has_trna[genomes].sum() >= _FEWEST_GENOMES)
         return [Part(group, seconds=2.0) for group in groups if group != ALL] or [Part(ALL)]
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
@@ -115,8 +117,8 @@ class TrnaLasso(PartStage):
         if (n_genomes := np.count_nonzero(copies.any(axis=1))) < _FEWEST_GENOMES:
             yield note(
                 LASSO,
-                f"The tRNA lasso needs {_FEWEST_GENOMES} genomes with tRNA genes; among {part.label} there are "
-                f"{n_genomes}. Give annotation that names the anticodons, a prokaryote's DNA, or a table with --trna.",
+                f"The tRNA lasso needs {_FEWEST_GENOMES} genomes with D and tRNA genes, and has {n_genomes}. Give "
+                "annotation that names the anticodons, a prokaryote's DNA, or a table with --trna.",
             )
             return
         n_fits = 0

@@ -77,7 +77,7 @@ class DistanceByTaxon(AggregateStage):
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
         samples = Samples(inputs, self.group_by, among=DISTANCE)
         (d,) = inputs.grid(DISTANCE.name, [self.estimator], genome_id=samples.ids)
-        for rank, taxa in {"group": samples.group_names, **{rank: samples.cells(rank) for rank in RANKS}}.items():
+        for rank, taxa in {"group": samples.group_names, **{rank: samples.taxa(rank) for rank in RANKS}}.items():
             yield _taxon_rows(rank, taxa, d)
 
         has_lineage = np.array(list(map(any, samples.lineages)))

@@ -104,8 +104,9 @@ def test_a_metric_that_fails_later_is_named(out):
         assert counts.sum(axis=1).std()
         return counts[:, 0]
 
-    with pytest.raises(RunError, match="in the scenario none, the metric fussy failed"):
+    with pytest.raises(RunError, match="In the scenario none, the metric fussy failed"):
         score_metrics(out, metric=fussy, **SMALL)
+    assert means(open_results(out)).isna().sum().loc[lambda n: n > 0].to_dict() == {"fussy": 1}
 
 
 def test_genomes_and_a_benchmark_share_a_folder(genomes, out, tmp_path):

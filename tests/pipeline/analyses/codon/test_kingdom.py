@@ -1,6 +1,7 @@
 """Effects planted in simulated genomes come out of a whole run, and nothing comes out where nothing was planted."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -168,3 +169,28 @@ def test_what_cannot_be_done_is_noted_with_its_mend(genomes, out):
     assert "--taxonomy" in notes["codon_d_by_taxon"]
     assert "--trna" in notes["codon_d_trna_lasso"]
     assert "--tree" in notes["codon_d_by_offset"]
+
+
+def test_lineages_are_read_as_people_write_them(tmp_path, out):
+    write_genomes(tmp_path / "genomes", 10, 500)
+    rows = [
+        f"genomes/g{n}.ffn,{'Bacteria' if n else 'bacteria'},NA,{'Bacillota' * (n % 2)},Bacillus subtilis"
+        for n in range(8)
+    ]
+    rows += [f"genomes/g{n}.ffn,Archaea,NA,N/A,unclassified" for n in (8, 9)]
+    (tmp_path / "sheet.csv").write_text("\n".join(["path,domain,kingdom,phylum,species", *rows]))
+    results = codon(samples=tmp_path / "sheet.csv", output=out)
+    taxa = results.table("codon_d_by_taxon").set_index(["rank", "taxon"]).n_genomes
+    assert (taxa["group"].to_dict(), taxa["phylum"].to_dict()) == ({"Archaea": 2, "Bacteria": 8}, {"Bacillota": 8})
+    pairs = results.table("codon_d_by_shared_rank").query("group_name == 'all genomes'").set_index("shared_rank").pairs
+    assert pairs.to_dict() == {"none": 16, "domain": 1, "species": 28}
+
+
+def test_groups_with_too_few_trna_sets_are_pooled_for_the_lasso(planted, tmp_path, out):
+    folder = Path(planted.path).parent
+    trna = pd.read_csv(folder / "trna.csv")
+    trna[(trna.genome_id < "g36") & (trna.anticodon == "CTC")].to_csv(tmp_path / "trna.csv", index=False)
+    lasso = codon(samples=folder / "sheet.csv", trna=tmp_path / "trna.csv", group_by="phylum", output=out).table(
+        "codon_d_trna_lasso"
+    )
+    assert set(zip(lasso.group_name, lasso.n_genomes, strict=True)) == {("all genomes", 36)}

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from regnum.pipeline import RefusedError, codon, compare, open_results, remove
+from regnum.pipeline.analyses.compare.tables import ALL_TESTS
 from regnum.storage.formats.newick import format_newick
 from support.genomes import assert_same_results, files_under, genome_text, regnum, write_genomes
 from support.kinship import random_tree
@@ -185,3 +186,41 @@ def test_in_a_run_an_unclear_column_is_noted_and_stops_nothing(genomes, tmp_path
     (tmp_path / "sheet.csv").write_text("genome_id,size\ng0,1\ng1,2\ng2,>3\ng3,4\n")
     notes = codon(genomes, out, samples=tmp_path / "sheet.csv").table("notes").note
     assert notes.str.contains("in the column size, '>3' is not a plain number").sum() == 1
+
+
+def test_a_genome_without_a_row_is_not_known_to_lack_a_label(stored, results, traits):
+    table = traits("id,extremophile\n" + "".join(f"g{n},{'yes' * (n < 4)}\n" for n in range(7)))
+    tests = compare(results, traits=table, column="d_ml", trait="extremophile").table("compare_groups")
+    assert tests[["n_genomes", "n_rest"]].to_numpy().tolist() == [[4, 3]]
+
+
+def test_two_opposite_labels_are_one_test(results, traits):
+    table = traits(habitat=["sea", "soil"] * 6, host=["a", "b", "c", "a;b"] * 3)
+    found = compare(results, traits=table, column="d_ml", trait=["habitat", "host"])
+    tests = found.table("compare_groups").set_index("label")
+    assert tests.q["sea"] == tests.q["soil"]
+    np.testing.assert_allclose(tests.q.drop("sea"), stats.false_discovery_control(tests.p.drop("sea")))
+    assert len(found.query(ALL_TESTS)) == 4
+
+
+def test_a_covariate_is_allowed_for_in_a_label_without_a_tree(results, traits):
+    d = open_results(results).table("codon_distance").set_index("genome_id").d_ml[[f"g{n}" for n in range(N)]]
+    table = traits(
+        size=(d + np.random.default_rng(0).normal(0, d.std() / 50, N)).to_numpy(), big=(d > d.median()).to_numpy()
+    )
+    found = compare(results, traits=table, column="d_ml", trait="big", covariate="size")
+    assert found.table("compare_groups").p.max() < 0.01 < 0.05 < slopes(found).p.item()
+
+
+@pytest.mark.report
+def test_columns_may_have_the_names_that_regnum_uses(stored, tmp_path, out, capsys):
+    names = ["p", "call", "atypical", "aa", "taxon", "intercept", "legend", "labels", "log10", "abundance", "warnings"]
+    sheet = pd.DataFrame(np.random.default_rng(0).random((N, len(names))), columns=names)
+    sheet.assign(path=[stored / "genomes" / f"g{n}.ffn" for n in range(N)], phylum=["a", "b"] * 6).to_csv(
+        tmp_path / "s.csv", index=False
+    )
+    found = codon(samples=tmp_path / "s.csv", output=out)
+    assert set(slopes(found).loc["d_ml"].index) == set(names)
+    compare(out, column="d_ml", trait=["intercept", "legend", "labels"])
+    assert "fault" not in capsys.readouterr().err
+    assert pd.read_csv(out / "figures" / "codon_ambiguous_by_taxon.csv").n_genomes.tolist() == [6, 6]
