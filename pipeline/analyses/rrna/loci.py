@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regnum.kernels.arrays import Bytes, Ints
+from regnum.kernels.arrays import Bytes, Ints, Mask
 from regnum.kernels.profiles.seeds import Matches, Seeds, best_chain, other_strand
 from regnum.pipeline.analyses.rrna.profiles import DOMAINS, MOLECULES, PROFILES, Profile
 from regnum.storage.formats.annotation import Parts
 from regnum.storage.formats.dna import Dna
 
 LONGEST_INSERT = 3000  # bases between two pieces of one gene
-_LEAST_WORTH = 16.0  # bits; random DNA reaches it about once in a megabase
+_LEAST_WORTH = 16.0  # bits; random DNA reaches it about once in 15 Mb
 _FLANK = 2 * LONGEST_INSERT
 
 
@@ -73,6 +73,10 @@ def _seeds() -> Seeds:
     return Seeds([*(each.scores for each in PROFILES), *(other_strand(each.scores) for each in PROFILES)])
 
 
+def _n_columns(matches: Matches) -> Ints:
+    return np.array([each.n_columns for each in PROFILES])[matches.profile % len(PROFILES)]
+
+
 def _letters_of(parts: Parts, dna: Dna) -> Iterator[tuple[int, Bytes]]:
     parts = parts[(parts.sequence >= 0) & (parts.start < parts.end)]
     for window in windows(dna, parts.sequence, parts.start, parts.end, [False] * len(parts)):
@@ -97,11 +101,18 @@ def _clusters(matches: Matches, offsets: Ints, molecules: Sequence[str]) -> Iter
         own = own.at(np.argsort(own.start, kind="stable"))
         is_far = own.start[1:] - np.maximum.accumulate(own.end)[:-1] > LONGEST_INSERT
         is_apart = is_far | (np.diff(np.searchsorted(offsets, own.start, "right")) > 0)
-        edges = np.flatnonzero(np.concatenate([[True], is_apart, [True]]))
+        edges = np.flatnonzero(np.concatenate([[True], is_apart | _begins_anew(own)[1:], [True]]))
         for cluster in np.flatnonzero(np.add.reduceat(own.worth, edges[:-1]) >= _LEAST_WORTH):
             members = own.at(np.arange(edges[cluster], edges[cluster + 1]))
             if any(chain.worth.sum() >= _LEAST_WORTH for chain in _chains(members).values()):
                 yield members
+
+
+def _begins_anew(matches: Matches) -> Mask:
+    """Where a strong match lies far earlier in the gene than the one before it, as in the next of two tandem copies."""
+    strong = np.flatnonzero(matches.worth >= _LEAST_WORTH)
+    progress = (matches.column / _n_columns(matches))[strong]
+    return np.isin(np.arange(len(matches.start)), strong[1:][np.diff(progress) < -0.5])
 
 
 def _chains(matches: Matches) -> dict[Profile, Matches]:
@@ -114,6 +125,6 @@ def _locus(window: Window, matches: Matches, contig_start: int) -> Locus:
     column = matches.column
     if window.is_reverse:
         start, end = len(window.letters) - end, len(window.letters) - start
-        column = np.array([each.n_columns for each in PROFILES * 2])[matches.profile] - column - (end - start)
+        column = _n_columns(matches) - column - (end - start)
     turned = matches._replace(start=start, end=end, column=column)
     return Locus(window, turned, _chains(turned))

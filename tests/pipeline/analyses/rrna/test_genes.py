@@ -78,7 +78,7 @@ def test_copies_in_tandem_stay_apart_and_the_best_is_chosen():
     gene = consensus(SSU)
     worn = gene[:700] + noise(30) + gene[730:]
     genes = find_genes(dna_of(worn + noise(500) + gene + noise(500)), None, ["SSU"])
-    assert places(genes) == pytest.approx(np.array([[1, 1533], [2034, 3566]]), abs=3)
+    assert places(genes).tolist() == [[1, 1533], [2034, 3566]]
     assert (chosen_copy(genes, "SSU"), chosen_copy(genes, "LSU")) == (genes[1], None)
     assert chosen_copy(find_genes(dna_of(gene, gene), None, ["SSU"])[::-1], "SSU").contig == "c0"
 
