@@ -158,13 +158,14 @@ def _nhmmer(places: Sequence[Window], molecules: Sequence[str], dna: Dna) -> Ite
 
 
 def _chained(hits: Iterable[Hit]) -> list[list[Hit]]:
-    """A hit joins the nearest one before it from which it advances in both the DNA and the profile."""
+    """A hit joins the nearest one before it from which it advances, repeating under half of either's columns."""
     chains: list[list[Hit]] = []
     for hit in sorted(hits):
         for chain in reversed(chains):
             last = chain[-1]
             is_near = -_SLACK <= hit.start - last.end <= LONGEST_INSERT and hit.end > last.end
-            if is_near and hit.first_column >= last.end_column - _SLACK and hit.end_column > last.end_column:
+            shorter = min(each.end_column - each.first_column for each in (last, hit))
+            if is_near and 2 * (last.end_column - hit.first_column) < shorter:
                 chain.append(hit)
                 break
         else:

@@ -74,6 +74,12 @@ def test_a_gene_with_an_insert_is_one_gene_and_aligns_without_it(n_inserted):
     assert np.mean(clean == mended) > 0.99
 
 
+def test_a_gene_that_repeats_a_stretch_is_one_gene():
+    gene = consensus(SSU)
+    (found,) = searched_genes(dna_of(gene[:900] + gene[750:]), ["SSU"], np.arange(1))
+    assert found.coverage == pytest.approx(1, abs=0.01)
+
+
 def test_copies_in_tandem_stay_apart_and_the_best_is_chosen():
     gene = consensus(SSU)
     worn = gene[:700] + noise(30) + gene[730:]
