@@ -1,20 +1,25 @@
 import argparse
 import os
 import platform
+import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import codon, kingdom, reading
+from benchmarks import codon, kingdom, phylo, reading, rrna, rrna_genes
 from benchmarks.timing import Bench
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
-parser.add_argument("--only", choices=["codon", "reading", "kingdom"], help="run one set of benchmarks")
+parser.add_argument(
+    "--only", choices=["codon", "reading", "kingdom", "phylo", "rrna", "rrna-genes"], help="run one set of benchmarks"
+)
 parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
 parser.add_argument(
     "--template", action="append", default=[], help="a genome for the metric benchmark (default: simulated)"
 )
 parser.add_argument("--kingdom", type=int, default=10_000, help="genomes in the report at scale (default: 10,000)")
+parser.add_argument("--assemblies", help="a folder of bacterial FASTA files to find rRNA in (default: simulated)")
+parser.add_argument("--peers-python", default=sys.executable, help="an interpreter with piqtree and scikit-bio")
 parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
 parser.add_argument(
     "--repeats", type=int, default=3, help="runs of each short command; the median is shown (default: 3)"
@@ -35,4 +40,10 @@ with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
         reading.run(bench, arguments.genbank)
     if arguments.only in (None, "kingdom"):
         kingdom.run(bench, arguments.template, arguments.kingdom)
+    if arguments.only in (None, "phylo"):
+        phylo.run(bench, arguments.peers_python)
+    if arguments.only in (None, "rrna"):
+        rrna.run(bench)
+    if arguments.only in (None, "rrna-genes"):
+        rrna_genes.run(bench, arguments.assemblies)
     bench.clear()

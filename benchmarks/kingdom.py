@@ -46,9 +46,9 @@ def _pgls(bench: Bench) -> None:
         ours = bench.median([sys.executable, "-c", _PGLS, *files, folder / "ours"])
         bench.row(f"regnum, {n_tips:,} tips", ours, f"lambda and slope {(folder / 'ours').read_text()}")
         if n_tips == 2_000:
-            bench.peer("nlme with ape, 2,000 tips", "Rscript", ["Rscript", "-e", _NLME, *files, folder / "r"], ours)
-            if (folder / "r").exists():
-                print(f"| | | | | lambda and slope {(folder / 'r').read_text()} |")
+            theirs = folder / "theirs"
+            command = ["Rscript", "-e", _NLME, *files, theirs]
+            bench.peer("nlme with ape, 2,000 tips", "Rscript", command, ours, lambda at=theirs: f"; {at.read_text()}")
 
 
 def _at_scale(bench: Bench, count: int) -> None:

@@ -15,8 +15,7 @@ _DISTINCT_GENOMES = 400
 _TAXA = {"kingdom": 3, "phylum": 12, "class": 60, "order": 240, "family": 720, "genus": 2880}
 
 
-def write_tree(folder: Path, n_tips: int, random: np.random.Generator) -> pd.DataFrame:
-    """The tips, in the order in which they are written, with two values that are partly inherited."""
+def random_tree(n_tips: int, random: np.random.Generator) -> Tree:
     parents, labels, waiting = [], [], [(-1, 0, n_tips)]
     while waiting:
         parent, start, end = waiting.pop()
@@ -25,9 +24,14 @@ def write_tree(folder: Path, n_tips: int, random: np.random.Generator) -> pd.Dat
             waiting += [(len(parents), middle, end), (len(parents), start, middle)]
         parents.append(parent)
         labels.append(f"g{start}" * (end - start == 1))
-    tree = Tree(
+    return Tree(
         np.array(parents), random.uniform(0.01, 0.2, len(parents)), tuple(labels), np.full(len(parents), np.nan)
     )
+
+
+def write_tree(folder: Path, n_tips: int, random: np.random.Generator) -> pd.DataFrame:
+    """The tips, in the order in which they are written, with two values that are partly inherited."""
+    parents = (tree := random_tree(n_tips, random)).parents
     (folder / "tree.nwk").write_text(format_newick(tree))
     steps = random.normal(0, np.sqrt(tree.lengths)[:, None], (len(parents), 2))
     for node in range(1, len(parents)):

@@ -16,7 +16,6 @@ from benchmarks.timing import Bench, Timing, measure
 _ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 _SEARCH_ROWS = (30, 200, 1000)
 _JOINING_ROWS = 5000
-_LARGEST_ROWS = 12_107
 
 # Each script starts with this, and is given the stem of its files.
 _PREAMBLE = """import json, sys, time, numpy as np
@@ -71,7 +70,6 @@ from regnum.kernels.phylo.search import search_tree
 notes["log_likelihood"] = timed(search_tree, Alignment(labels, rows, model.n_states), model, Free.SHAPE).log_likelihood
 """
 _DISTANCES = "distances = timed(distance_matrix, rows, model)\n"
-_DISTANCES_AND_TREE = _DISTANCES + "timed(neighbour_joining, distances, labels)"
 _SAVE_DISTANCES = """
 distances = distance_matrix(rows, model).round(10)
 np.save(stem, distances)
@@ -123,12 +121,6 @@ def run(bench: Bench, peers_python: str = sys.executable) -> None:
         for n_rows in _SEARCH_ROWS:
             _search(bench, folder, n_states, n_rows)
     _joining(bench, folder, peers_python)
-
-    bench.heading(f"{_LARGEST_ROWS:,} rows of 20 states")
-    stem, _ = _simulate(folder, 20, _LARGEST_ROWS)
-    timing, notes = _timed_script(bench, _LOAD + _DISTANCES_AND_TREE, stem)
-    parts = f"distances {notes['distance_matrix']:.1f} s, tree {notes['neighbour_joining']:.1f} s"
-    bench.row("distances with gamma rates, and neighbour joining", timing, parts)
     shutil.rmtree(folder)
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,9 +63,11 @@ class Bench:
         print(f"| {label} | {timing.cpu:.2f} | {timing.wall:.2f} | {timing.megabytes:.0f} | {ratio} |", flush=True)
         return timing
 
-    def peer(self, label: str, program: str, command: Sequence[str | Path], ours: Timing) -> None:
+    def peer(
+        self, label: str, program: str, command: Sequence[str | Path], ours: Timing, outcome: Callable[[], str] = str
+    ) -> None:
         if not shutil.which(program):
             print(f"| {label} | | | | {program} is not installed |", flush=True)
             return
         timing = self.median(command, keep_results=True)
-        self.row(label, timing, f"{timing.cpu / ours.cpu:.2f} x regnum's CPU")
+        self.row(label, timing, f"{timing.cpu / ours.cpu:.2f} x regnum's CPU{outcome()}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 
+from regnum.pipeline.engine.notes import notes_in
 from regnum.pipeline.engine.provenance import abridged
 from regnum.storage.errors import ChangedError, RefusedError
 from regnum.storage.results.folder import Folder
@@ -159,6 +160,10 @@ class Results:
             runs,
             current_holder(snapshot.folder),
         )
+
+    def notes(self, *tables: str) -> list[str]:
+        """What was left out of these tables, and why."""
+        return self.reading(lambda snapshot: notes_in(snapshot, tables))
 
     def warnings(self, genomes: Collection[str] | None = None) -> list[tuple[str, str]]:
         """Each genome's id and what deserves a look: every table's `warnings`, and files stored under two ids."""

@@ -12,6 +12,10 @@ from regnum.pipeline.analyses.benchmark.templates import TEMPLATES
 from regnum.pipeline.analyses.codon import in_memory
 from regnum.pipeline.analyses.compare.analysis import Compare
 from regnum.pipeline.analyses.compare.traits import TRAITS
+from regnum.pipeline.analyses.rrna.alignments import UNALIGNED, GatherGenomes
+from regnum.pipeline.analyses.rrna.analysis import alignment_stages
+from regnum.pipeline.analyses.rrna.options import Choices
+from regnum.pipeline.analyses.rrna.study import CountFinds, Replicates
 from regnum.pipeline.engine import ledger
 from regnum.pipeline.genomes.trees import SUPPLIED_TREE
 
@@ -20,12 +24,29 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def table_reference():
-    outputs = [ledger.FAILURES, ledger.LEFT_OUT, ledger.SOURCES, ledger.SAMPLES, SUPPLIED_TREE, TRAITS, TEMPLATES]
+    outputs = [
+        ledger.FAILURES,
+        ledger.LEFT_OUT,
+        ledger.SOURCES,
+        ledger.SAMPLES,
+        SUPPLIED_TREE,
+        TRAITS,
+        TEMPLATES,
+        UNALIGNED,
+    ]
     for name in registry.NAMES:
         analysis = registry.part_of(name, "analysis").ANALYSIS
         stages = analysis.stages(analysis.defaults)
         outputs += [output for stage in (*stages.per_genome, *stages.across_genomes) for output in stage.outputs]
-    for stage in (Compare, ScoreMetrics, RankScores):
+    for stage in (
+        Compare,
+        ScoreMetrics,
+        RankScores,
+        GatherGenomes,
+        *alignment_stages("", Choices(), 0),
+        Replicates,
+        CountFinds,
+    ):
         outputs += stage.outputs
     lines = ["# Tables and arrays", "", "Generated from the schemas. A value is null where it is undefined."]
     for table in sorted({each for each in outputs if each.kind == "table"}, key=lambda each: each.name):

@@ -106,7 +106,7 @@ def compare(**arguments: Any) -> None:
         from regnum.pipeline.analyses.compare.tables import ALL_TESTS
 
         print_query(results, f"{ALL_TESTS} LIMIT 20")
-        notes = results.query("FROM notes WHERE topic LIKE 'compare%'")["note"]
+        notes = results.notes("compare_groups", "compare_regression", "compare_pgls")
         print_report_path(results, *notes, "All tests are in compare_groups, compare_regression and compare_pgls.")
 
 

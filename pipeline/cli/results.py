@@ -88,9 +88,9 @@ def report(results: str) -> None:
 
 @click.command(short_help="Take genomes out of the results.")
 @_RESULTS
-@click.argument("genomes", nargs=-1, required=True, metavar="GENOME_ID...")
+@click.argument("genomes", nargs=-1, required=True, metavar="ID...")
 def remove(results: str, genomes: tuple[str, ...]) -> None:
-    """Take genomes out of every table of RESULTS, and bring the summaries and the report up to date.
+    """Take genomes or supplied alignments out of RESULTS, and bring the summaries and the report up to date.
 
     \b
       regnum remove results GCF_000005845.2 bin.10
@@ -98,4 +98,4 @@ def remove(results: str, genomes: tuple[str, ...]) -> None:
     from regnum.pipeline import remove
 
     left = remove(results, genomes).status().n_genomes
-    click.echo(f"Removed {counted(len(set(genomes)), 'genome')}; {left:,} left.", err=True)
+    click.echo(f"Removed {len(set(genomes)):,}; {counted(left, 'genome')} left.", err=True)

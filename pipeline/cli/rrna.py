@@ -84,11 +84,7 @@ def rrna(*, allow_failures: bool, **arguments: Any) -> None:
     if not arguments["quiet"]:
         if "rrna_trees" in results.tables:
             print_query(results, _TREES)
-        notes = (
-            results.table("notes").query("topic in ('rrna_rows', 'rrna_rates', 'rrna_trees')")["note"]
-            if "notes" in results.tables
-            else []
-        )
+        notes = results.notes("rrna_rows", "rrna_rates", "rrna_trees")
         print_report_path(results, *notes, with_path=results.summary is None)
     finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
 

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from regnum.pipeline.engine.notes import NOTES
+from regnum.pipeline.engine.notes import notes_in
 from regnum.pipeline.genomes.groups import ALL, Samples
 from regnum.pipeline.report.blocks import Note
 from regnum.pipeline.report.drawing import GREY, PALETTE
@@ -45,9 +45,7 @@ class Source:
             return pd.DataFrame()
 
     def notes(self, *tables: Table, unit: str = "") -> list[Note]:
-        stored = self.snapshot.narrowed([NOTES], unit=unit)
-        rows = stored.read(NOTES.name).to_pylist() if stored.has(NOTES.name) else []
-        return [Note(row["note"]) for row in rows if row["topic"] in {table.name for table in tables}]
+        return list(map(Note, notes_in(self.snapshot, [table.name for table in tables], unit)))
 
     @cached_property
     def samples(self) -> Samples:

@@ -53,7 +53,7 @@ def draw_tree(axes: Axes, nodes: pd.DataFrame, colours: Mapping[str, str], width
     x[0] = 0
     for node in range(1, len(x)):
         x[node] += x[parents[node]]
-    y = np.cumsum(is_tip) - 1.0
+    y = np.cumsum(is_tip, dtype=np.float64) - 1
     top, bottom = np.where(is_tip, y, np.inf), np.where(is_tip, y, -np.inf)
     tints: list[str | None] = [
         colours.get(taxon, GREY if taxon else INK) if tip else None
@@ -96,7 +96,7 @@ def draw_tree(axes: Axes, nodes: pd.DataFrame, colours: Mapping[str, str], width
                     in_layout=False,
                 )
     elif colours:
-        strip = [tint for tint, tip in zip(tints, is_tip, strict=True) if tip]
+        strip = [tint or INK for tint, tip in zip(tints, is_tip, strict=True) if tip]
         axes.vlines(
             np.full(n_tips, 1.04 * depth), y[is_tip] - 0.5, y[is_tip] + 0.5, strip, linewidth=12, rasterized=True
         )

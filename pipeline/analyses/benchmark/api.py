@@ -69,7 +69,7 @@ def score_metrics(
         "score-metrics", lambda _: (stage, RankScores()), {"benchmark": described}, [template_rows(templates)]
     )
     results = launch_amendment(change, folder, options)
-    if faults := list(dict.fromkeys(results.table("notes").query(f"topic == '{SCORES.name}'")["note"])):
+    if faults := results.notes(SCORES.name):
         raise RunError(f"the other metrics' scores are in {results.path}, but:{listing(faults)}")
     return results
 

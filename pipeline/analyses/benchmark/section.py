@@ -27,7 +27,7 @@ def section(source: Source) -> Section | None:
         f"{metric} ({mean:.3f})" for metric, mean in zip(ranked["metric"], ranked["mean"], strict=True)
     )
     blocks: list[Block] = [
-        *dict.fromkeys(source.notes(SCORES)),
+        *source.notes(SCORES),
         Figure(
             "codon_benchmark_scores",
             "Scores by scenario",

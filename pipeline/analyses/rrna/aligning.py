@@ -1,30 +1,20 @@
 """From genes, or the records of an unaligned FASTA file, to rows in the columns of a profile."""
 
 import string
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 from pyhmmer.easel import DigitalSequenceBlock, TextMSA
 from pyhmmer.plan7 import TraceAligner
 
-from regnum.kernels.phylo.alignment import Alignment
-from regnum.kernels.substitution.coding import StructuralAlignment, recode
+from regnum.kernels.substitution.coding import StructuralAlignment
 from regnum.kernels.text.spans import Spans
-from regnum.pipeline.analyses.rrna.genes import Gene, chosen_copy, searched_genes, seeded_genes
-from regnum.pipeline.analyses.rrna.profiles import ALPHABET, MOLECULES, PROFILES, Profile, digitized
-from regnum.storage.errors import RefusedError
+from regnum.pipeline.analyses.rrna.genes import Gene, searched_genes, seeded_genes
+from regnum.pipeline.analyses.rrna.profiles import ALPHABET, MOLECULES, Profile, digitized
 from regnum.storage.formats.dna import Dna
 
 _INSERTS = string.ascii_lowercase.encode()
-
-
-class AlignedGenes(NamedTuple):
-    profile: Profile
-    aligned: StructuralAlignment
-    coded: Alignment
-    left_out: dict[str, str]  # the reason, by label
 
 
 def genes_in_records(records: Mapping[str, bytes]) -> dict[str, list[Gene]]:
@@ -37,27 +27,6 @@ def genes_in_records(records: Mapping[str, bytes]) -> dict[str, list[Gene]]:
     for gene in found:
         genes[gene.contig].append(gene)
     return genes
-
-
-def align_genes(genes: Mapping[str, Sequence[Gene]], profile: Profile | None = None) -> AlignedGenes:
-    """A row for the chosen copy of each genome or record.
-
-    The profile may be of another domain than the genes. By default it is the one that most of them have a gene of,
-    and SSU goes before an equally common LSU.
-    """
-    votes = Counter(each for own in genes.values() for each in {gene.profile for gene in own})
-    profile = profile or max(PROFILES, key=votes.__getitem__)
-    chosen = {label: chosen_copy(own, profile.molecule) for label, own in genes.items()}
-    sequences = {label: gene.sequence for label, gene in chosen.items() if gene}
-    if not sequences:
-        raise RefusedError(f"no sequence holds a quarter or more of an {profile.molecule} rRNA gene. Check the input.")
-    left_out = {
-        label: f"it has no {profile.molecule} gene" if own else "it is no SSU or LSU rRNA, or under a quarter of one"
-        for label, own in genes.items()
-        if label not in sequences
-    }
-    aligned = align(sequences, profile)
-    return AlignedGenes(profile, aligned, recode(aligned), left_out)
 
 
 def align(sequences: Mapping[str, bytes], profile: Profile) -> StructuralAlignment:

@@ -57,12 +57,14 @@ _LETTER_OF_STATE = np.frombuffer(LETTERS.encode(), np.uint8)
 
 
 def row_records(unit: str, aligned: StructuralAlignment, coded: Alignment, taxa: Mapping[str, str]) -> Rows:
+    """In the order of their names, so that no result depends on the input's."""
+    order = sorted(range(len(aligned.labels)), key=aligned.labels.__getitem__)
     return ROWS.rows(
         alignment=unit,
-        name=list(aligned.labels),
-        taxon=[taxa.get(name) for name in aligned.labels],
-        aligned=[row.tobytes().decode() for row in aligned.letters],
-        coded=[row.tobytes().decode() for row in _LETTER_OF_STATE[coded.rows]],
+        name=(names := sorted(aligned.labels)),
+        taxon=list(map(taxa.get, names)),
+        aligned=[row.tobytes().decode() for row in aligned.letters[order]],
+        coded=[row.tobytes().decode() for row in _LETTER_OF_STATE[coded.rows[order]]],
     )
 
 
@@ -79,11 +81,10 @@ def stored_structure(inputs: Snapshot) -> Structure:
 
 
 def stored_names(inputs: Snapshot) -> list[str]:
-    return sorted(inputs.read(ROWS.name, ["name"])["name"].to_pylist())
+    return list(inputs.read(ROWS.name, ["name"])["name"].to_pylist())
 
 
 def stored_coded(inputs: Snapshot) -> Alignment:
-    """Rows are in the order of their names, whatever the input's was."""
     names, letters = _stored(inputs, "coded")
     state_of = np.zeros(256, np.uint8)
     state_of[_LETTER_OF_STATE] = np.arange(len(LETTERS))
@@ -95,8 +96,8 @@ def stored_aligned(inputs: Snapshot) -> StructuralAlignment:
 
 
 def _stored(inputs: Snapshot, column: str) -> tuple[tuple[str, ...], Bytes2]:
-    rows = sorted(zip(*inputs.read(ROWS.name, ["name", column]).to_pydict().values(), strict=True))
-    return tuple(name for name, _ in rows), _as_matrix([text for _, text in rows])
+    rows = inputs.read(ROWS.name, ["name", column])
+    return tuple(rows["name"].to_pylist()), _as_matrix(rows[column].to_pylist())
 
 
 def _as_matrix(texts: Sequence[str]) -> Bytes2:

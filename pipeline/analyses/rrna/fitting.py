@@ -55,7 +55,11 @@ def with_gamma(
     alignment: Alignment, model: Model, gamma: float | str, n_categories: int, free: Free = Free.NOTHING
 ) -> Model:
     """A shape, and anything else that is `free`, is estimated on the neighbour-joining tree of up to 100 rows."""
-    model = replace(model, shape={"none": None, "estimate": 0.5}.get(gamma, gamma), n_categories=n_categories)
+    model = replace(
+        model,
+        shape=None if gamma == "none" else 0.5 if gamma == "estimate" else float(gamma),
+        n_categories=n_categories,
+    )
     free |= Free.SHAPE if gamma == "estimate" else Free.NOTHING
     distinct, _ = distinct_rows(alignment.rows)
     if not free or len(distinct) < 3:

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pyhmmer.easel import DigitalSequenceBlock
@@ -21,9 +20,6 @@ from regnum.pipeline.analyses.rrna.loci import LONGEST_INSERT, Locus, Window, se
 from regnum.pipeline.analyses.rrna.profiles import ALPHABET, DOMAINS, MOLECULES, PROFILES, Profile, digitized
 from regnum.storage.formats.annotation import Parts
 from regnum.storage.formats.dna import Dna
-
-if TYPE_CHECKING:
-    from regnum.pipeline.genomes.genome import Genome
 
 LEAST_COVERAGE, WHOLE_COVERAGE = 0.25, 0.8  # these, the E-value and the window are barrnap's
 _E_VALUE, _NHMMER_WINDOW = 1e-6, 3878
@@ -50,11 +46,6 @@ class Gene:
     @property
     def is_partial(self) -> bool:
         return self.coverage < WHOLE_COVERAGE
-
-
-def genes_of(genome: "Genome") -> list[Gene]:
-    """None are found in a genome that came without its DNA."""
-    return find_genes(genome.dna, genome.annotation.rrna_parts) if genome.dna else []
 
 
 def find_genes(dna: Dna, annotated: Parts | None = None, molecules: Sequence[str] = MOLECULES) -> list[Gene]:

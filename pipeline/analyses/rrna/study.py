@@ -114,7 +114,7 @@ def rrna_study(
     A study replaces the one that `output` holds.
     """
     refuse_unknown(options, WorkOptions)
-    if os.fspath(model) in ("auto", "fit") or gamma == "estimate":
+    if os.fspath(model) in ("auto", "fit") or str(gamma) == "estimate":
         raise RefusedError("a simulation needs its model: a PAML file or a default's name, and a gamma shape or none.")
     given = settle({"tree": tree, "fix_lengths": tree is not None, "model": model, "gamma": gamma}, {})
     true_tree = parse_newick(given["tree"]) if tree else default_tree()

@@ -7,10 +7,9 @@ from regnum.kernels.substitution.coding import recode
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline import read_genome
 from regnum.pipeline.analyses.rrna import genes as finding
-from regnum.pipeline.analyses.rrna.aligning import align, align_genes, genes_in_records, hmmalign
-from regnum.pipeline.analyses.rrna.genes import chosen_copy, find_genes, genes_of, searched_genes, seeded_genes
+from regnum.pipeline.analyses.rrna.aligning import align, genes_in_records, hmmalign
+from regnum.pipeline.analyses.rrna.genes import chosen_copy, find_genes, searched_genes, seeded_genes
 from regnum.pipeline.analyses.rrna.profiles import PROFILES, Profile
-from regnum.storage.errors import RefusedError
 from regnum.storage.formats import dna as dna_format
 from regnum.storage.formats.annotation import Parts
 from regnum.storage.formats.compressed import Stream
@@ -144,17 +143,11 @@ def test_records_are_told_apart_and_aligned_to_one_profile():
     gene, archaeal = consensus(SSU), Profile("SSU", "archaea")
     records = {"a": gene, "b": reverse(gene), "junk": noise(1500), "c": consensus(archaeal), "large": consensus(LSU)}
     genes = genes_in_records(records)
-    result = align_genes(genes)
-    assert (result.profile, result.coded.labels, result.coded.rows.shape) == (SSU, ("a", "b", "c"), (3, 1071))
+    assert [[each.profile for each in own] for own in genes.values()] == [[SSU], [SSU], [], [archaeal], [LSU]]
+    aligned = align({name: genes[name][0].sequence for name in "abc"}, SSU)
+    assert recode(aligned).rows.shape == (3, 1071)
     inner = slice(3, -3)  # hmmalign is local, and may leave out the outermost bases
-    assert [row[inner].tobytes() for row in result.aligned.letters[:2]] == [gene.replace(b"T", b"U")[inner]] * 2
-    assert list(result.left_out) == ["junk", "large"]
-    row = align_genes(genes, archaeal).aligned.letters[2]
-    assert row[inner].tobytes() == consensus(archaeal).replace(b"T", b"U")[inner]
-    with pytest.raises(RefusedError, match="no sequence holds"):
-        align_genes({"junk": []})
-    with pytest.raises(RefusedError, match="no profile SSU_plants"):
-        Profile("SSU", "plants")
+    assert [row[inner].tobytes() for row in aligned.letters[:2]] == [gene.replace(b"T", b"U")[inner]] * 2
 
 
 @pytest.mark.parametrize(
@@ -174,7 +167,7 @@ def test_an_annotated_genome_has_the_genes_of_its_annotation(shared):
     parts = genome.annotation.rrna_parts
     large = parts[parts.end - parts.start > 1000]
     assert len(large) == 4
-    assert places(genes_of(genome)) == pytest.approx(np.column_stack([large.start + 1, large.end]), abs=10)
+    assert places(find_genes(genome.dna, parts)) == pytest.approx(np.column_stack([large.start + 1, large.end]), abs=10)
 
 
 @pytest.mark.parametrize("family", ["bacteria.RF00177", "archaea.RF01959", "eukarya.RF01960"])
@@ -205,5 +198,6 @@ def test_residues_stand_where_cmalign_puts_them(shared):
         expected = columns_of_residues(row, (row < ord("a")) & (row != ord(".")))
         agreements.append((columns_of_residues(ours, ours < ord("a")) == expected)[expected > 0])
     assert np.concatenate(agreements).mean() >= 0.97
-    coded = align_genes(genes_in_records({label: records[label] for label in theirs.labels})).coded
+    genes = genes_in_records({label: records[label] for label in theirs.labels})
+    coded = recode(align({label: gene.sequence for label, (gene,) in genes.items()}, SSU))
     assert np.mean(coded.rows == recode(theirs).rows) >= 0.97
