@@ -40,7 +40,7 @@ def _expectations(code: GeneticCode) -> tuple[Floats2, Ints, Floats3]:
     n_gc = (CODON_N_GC[family] for family in code.families.members)
     terms = [np.bincount(each - each.min(), minlength=4) for each in n_gc]
     shapes, shape_of = np.unique(np.array(terms, np.float64), axis=0, return_inverse=True)
-    return shapes, shape_of, np.zeros((len(shapes), int(2 * BETA_LIMIT * _STEPS_PER_UNIT) + 2, _TABULATED_COUNTS))
+    return shapes, shape_of, np.zeros((len(shapes), _TABULATED_COUNTS, int(2 * BETA_LIMIT * _STEPS_PER_UNIT) + 2))
 
 
 @kernel
@@ -63,14 +63,14 @@ def _sum_expected(totals: Counts, shapes: Floats2, shape_of: Ints, place: Floats
             n, step = totals[family, gene], int(place[gene])
             if n < 2:
                 continue
-            if n >= memo.shape[2]:
+            if n >= memo.shape[1]:
                 out[gene] += _expected_entropy(shapes[shape], n, place[gene])
                 continue
             for each in (step, step + 1):
-                if memo[shape, each, n] == 0:
-                    memo[shape, each, n] = _expected_entropy(shapes[shape], n, float(each))
-            below = memo[shape, step, n]
-            out[gene] += below + (place[gene] - step) * (memo[shape, step + 1, n] - below)
+                if memo[shape, n, each] == 0:
+                    memo[shape, n, each] = _expected_entropy(shapes[shape], n, float(each))
+            below = memo[shape, n, step]
+            out[gene] += below + (place[gene] - step) * (memo[shape, n, step + 1] - below)
 
 
 @helper

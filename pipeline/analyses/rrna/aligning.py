@@ -1,20 +1,17 @@
 """From genes, or the records of an unaligned FASTA file, to rows in the columns of a profile."""
 
-import string
 from collections.abc import Mapping
-from typing import cast
 
 import numpy as np
-from pyhmmer.easel import DigitalSequenceBlock, TextMSA
-from pyhmmer.plan7 import TraceAligner
 
+from regnum.kernels.arrays import Ints
+from regnum.kernels.profiles.banded import align_along
 from regnum.kernels.substitution.coding import StructuralAlignment
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.rrna.genes import Gene, searched_genes, seeded_genes
-from regnum.pipeline.analyses.rrna.profiles import ALPHABET, MOLECULES, Profile, digitized
+from regnum.pipeline.analyses.rrna.loci import chain_along
+from regnum.pipeline.analyses.rrna.profiles import AS_RNA, MOLECULES, Profile
 from regnum.storage.formats.dna import Dna
-
-_INSERTS = string.ascii_lowercase.encode()
 
 
 def genes_in_records(records: Mapping[str, bytes]) -> dict[str, list[Gene]]:
@@ -31,14 +28,14 @@ def genes_in_records(records: Mapping[str, bytes]) -> dict[str, list[Gene]]:
 
 def align(sequences: Mapping[str, bytes], profile: Profile) -> StructuralAlignment:
     """Sequences are read 5' to 3'. Inserted bases are dropped, so rows that were aligned apart can be stacked."""
-    rows = {each: hmmalign(each, profile).translate(None, _INSERTS) for each in set(sequences.values())}
-    letters = np.frombuffer(b"".join(rows[each] for each in sequences.values()), np.uint8)
-    return StructuralAlignment(tuple(sequences), letters.reshape(-1, profile.n_columns), profile.structure)
+    letters = np.full((len(sequences), profile.n_columns), ord("-"), np.uint8)
+    for row, sequence in zip(letters, sequences.values(), strict=True):
+        columns = columns_of(sequence, profile)
+        row[columns[columns >= 0]] = np.frombuffer(sequence.translate(AS_RNA), np.uint8)[columns >= 0]
+    return StructuralAlignment(tuple(sequences), letters, profile.structure)
 
 
-def hmmalign(sequence: bytes, profile: Profile) -> bytes:
-    """A capital or a dash for each of the profile's columns, with the inserted bases between them in lower case."""
-    aligner, block = TraceAligner(), DigitalSequenceBlock(ALPHABET, [digitized(0, sequence)])
-    traces = aligner.compute_traces(profile.hmm, block)
-    rows = cast(TextMSA, aligner.align_traces(profile.hmm, block, traces, all_consensus_cols=True))
-    return rows.alignment[0].encode()
+def columns_of(sequence: bytes, profile: Profile) -> Ints:
+    """Each base's column, or -1. hmmalign does little better, in 20 to 100 times as long."""
+    letters = np.frombuffer(sequence, np.uint8)
+    return align_along(letters, profile.scores, profile.moves, chain_along(letters, profile))[1]

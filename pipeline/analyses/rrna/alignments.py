@@ -21,7 +21,7 @@ from regnum.pipeline.genomes.matching import note as listed
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
-_FEWEST_FOR_A_DOMAIN, _RECORDS_PER_PART = 4, 200
+_FEWEST_FOR_A_DOMAIN, _RECORDS_PER_PART = 4, 1000
 
 ALIGNMENT = Column("alignment", Kind.LABEL, "SSU or LSU for the genomes' genes, or the name of a supplied one")
 _NAME, _TAXON = Column("name", Kind.TEXT, "The genome or sequence"), Column("taxon", Kind.LABEL, "From --samples")
@@ -30,7 +30,7 @@ ALIGNMENTS = Table(
     "An alignment.",
     (
         ALIGNMENT,
-        Column("profile", Kind.LABEL, "What hmmalign aligned it to; null if it was supplied aligned"),
+        Column("profile", Kind.LABEL, "What it was aligned to; null if it was supplied aligned"),
         Column("structure", Kind.TEXT, "A mark for each column, in WUSS"),
     ),
 )
@@ -152,7 +152,7 @@ class AlignRecords(PartStage):
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         n_records = count_rows(inputs, UNALIGNED)
         return [
-            Part(f"{start:06}", index=(start,), seconds=0.025 * min(_RECORDS_PER_PART, n_records - start))
+            Part(f"{start:06}", index=(start,), seconds=0.004 * min(_RECORDS_PER_PART, n_records - start))
             for start in range(0, n_records, _RECORDS_PER_PART)
         ]
 

@@ -130,7 +130,7 @@ def _hit_along(window: Window, profile: Profile, chain: Matches) -> Hit:
     first = max(0, int(chain.start[0] - 2 * chain.column[0]) - _SLACK)
     letters = window.letters[first : chain.end[-1] + 2 * columns_after + _SLACK]
     moved = chain._replace(start=chain.start - first, end=chain.end - first)
-    hit = align_along(letters, profile.scores, profile.moves, moved)
+    hit, _ = align_along(letters, profile.scores, profile.moves, moved)
     return hit._replace(start=hit.start + first, end=hit.end + first)
 
 
@@ -168,7 +168,7 @@ def _gene(window: Window, profile: Profile, pieces: Sequence[Hit], dna: Dna) -> 
     n_covered, sequence, resume = pieces[0].end_column - pieces[0].first_column, b"", pieces[0].start
     for last, hit in pairwise(pieces):
         n_covered += hit.end_column - max(hit.first_column, last.end_column)
-        # hmmalign would align only one side of a long insert. What may belong to the skipped columns stays.
+        # A local alignment would take only one side of a long insert. What may belong to the skipped columns stays.
         n_kept = max(0, hit.first_column - last.end_column)
         if hit.start - last.end > 2 * n_kept + _SLACK:
             sequence += window.letters[resume : last.end + n_kept].tobytes()

@@ -67,6 +67,13 @@ def seeded_loci(dna: Dna, molecules: Sequence[str], within: Parts | None = None)
     return list(map(_locus, around, clusters, firsts.tolist()))
 
 
+def chain_along(letters: Bytes, profile: Profile) -> Matches:
+    """The best chain of a gene's seeds on one profile. It is empty if there are none."""
+    matches = _seeds().matches(letters, np.array([0, len(letters)]))
+    own = matches.at(matches.profile == PROFILES.index(profile))
+    return best_chain(own) if len(own.start) else own
+
+
 @functools.cache
 def _seeds() -> Seeds:
     """The profiles, and then each again as the other strand shows it, so that the DNA is read once."""

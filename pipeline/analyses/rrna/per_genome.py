@@ -65,7 +65,7 @@ class FindRrna(GenomeStage[Assembly]):
 
     @property
     def seconds_per_gigabyte(self) -> float:
-        return 40.0
+        return 10.0
 
     def run(self, genome: Assembly) -> Iterator[Rows]:
         if genome.dna is None:

@@ -18,7 +18,7 @@ DOMAINS = ("bacteria", "archaea", "eukarya")
 ALPHABET = Alphabet.rna()
 
 _MOLECULE_OF = {"16S_rRNA": "SSU", "18S_rRNA": "SSU", "23S_rRNA": "LSU", "28S_rRNA": "LSU"}
-_AS_RNA = bytes(
+AS_RNA = bytes(
     dict(zip(b"ACGUTRYSWKMBDHV", b"ACGUURYSWKMBDHV", strict=True)).get(byte, ord("N"))
     for byte in bytes(range(256)).upper()
 )
@@ -69,7 +69,7 @@ PROFILES = tuple(Profile(molecule, domain) for molecule in MOLECULES for domain 
 
 
 def digitized(number: int, letters: bytes) -> "DigitalSequence[RNA]":
-    return TextSequence(name=str(number), sequence=letters.translate(_AS_RNA).decode()).digitize(ALPHABET)
+    return TextSequence(name=str(number), sequence=letters.translate(AS_RNA).decode()).digitize(ALPHABET)
 
 
 @functools.cache

@@ -21,7 +21,7 @@ _METHODS = (
     "are our reconstruction. It often finds no valid window, so the default is an estimator of our own: the "
     "composite likelihood of neighbouring sequences, with a rate for each site. The default matrices are our fits to "
     "public alignments, not the paper's.",
-    "Genes are found by seeds and Rfam's profiles, and aligned to those by hmmalign. Distances and trees are by "
+    "Genes are found by seeds and Rfam's profiles, and aligned to those by sequence alone. Distances and trees are by "
     "maximum likelihood under the matrix; the search moves subtrees from a neighbour-joining start, and the "
     "bootstrap resamples coded sites, so that pairs stay whole. The details of OTRNA and the DNA models are our "
     "reconstruction.",

@@ -52,8 +52,17 @@ def test_the_band_holds_the_best_alignment(seed):
     bases[rng.integers(45, 295, size=8)] = rng.integers(4, size=8)
     scores, letters = profile_of(gene), LETTERS[bases]
     chain = best_chain(Seeds([scores]).matches(letters, np.array([0, len(letters)])))
-    hit = align_along(letters, scores, np.tile(MOVES, (300, 1)), chain)
+    hit, columns = align_along(letters, scores, np.tile(MOVES, (300, 1)), chain)
     assert len(chain.start) == 3
     assert hit.score == pytest.approx(naive_viterbi(bases, scores))
     assert (hit.start - hit.first_column, hit.end - hit.end_column) == (20, 25)
     assert (hit.start, hit.end) == pytest.approx((30, 315), abs=6)
+
+    # The columns, scored as a path, come to the same.
+    mm, mi, md, im, ii, dm, dd = MOVES
+    matched = np.flatnonzero(columns >= 0)
+    score = scores[columns[matched], bases[matched]].sum() - np.log2(300 * 301 / 2)
+    for n_inserted, n_deleted in zip(np.diff(matched) - 1, np.diff(columns[matched]) - 1, strict=True):
+        assert not (n_inserted and n_deleted)
+        score += mi + (n_inserted - 1) * ii + im if n_inserted else md + (n_deleted - 1) * dd + dm if n_deleted else mm
+    assert score == pytest.approx(hit.score)

@@ -7,7 +7,7 @@ from regnum.kernels.substitution.coding import recode
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline import read_genome
 from regnum.pipeline.analyses.rrna import genes as finding
-from regnum.pipeline.analyses.rrna.aligning import align, genes_in_records, hmmalign
+from regnum.pipeline.analyses.rrna.aligning import align, columns_of, genes_in_records
 from regnum.pipeline.analyses.rrna.genes import chosen_copy, find_genes, searched_genes, seeded_genes
 from regnum.pipeline.analyses.rrna.profiles import PROFILES, Profile
 from regnum.storage.formats import dna as dna_format
@@ -146,7 +146,7 @@ def test_records_are_told_apart_and_aligned_to_one_profile():
     assert [[each.profile for each in own] for own in genes.values()] == [[SSU], [SSU], [], [archaeal], [LSU]]
     aligned = align({name: genes[name][0].sequence for name in "abc"}, SSU)
     assert recode(aligned).rows.shape == (3, 1071)
-    inner = slice(3, -3)  # hmmalign is local, and may leave out the outermost bases
+    inner = slice(3, -3)  # the alignment is local, and may leave out the outermost bases
     assert [row[inner].tobytes() for row in aligned.letters[:2]] == [gene.replace(b"T", b"U")[inner]] * 2
 
 
@@ -194,9 +194,8 @@ def test_residues_stand_where_cmalign_puts_them(shared):
     records = read_rna_fasta(str(shared / "data/rrna/ssu_bacteria_3000.unaligned.fa.gz"))
     agreements = []
     for label, row in zip(theirs.labels, with_inserts.letters, strict=True):
-        ours = np.frombuffer(hmmalign(records[label], SSU), np.uint8)
         expected = columns_of_residues(row, (row < ord("a")) & (row != ord(".")))
-        agreements.append((columns_of_residues(ours, ours < ord("a")) == expected)[expected > 0])
+        agreements.append((columns_of(records[label], SSU) + 1 == expected)[expected > 0])
     assert np.concatenate(agreements).mean() >= 0.97
     genes = genes_in_records({label: records[label] for label in theirs.labels})
     coded = recode(align({label: gene.sequence for label, (gene,) in genes.items()}, SSU))
