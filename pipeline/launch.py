@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from regnum.pipeline import registry
 from regnum.pipeline.engine.driver import amend, run_job
-from regnum.pipeline.engine.job import Amendment, Analysis, Job, Resources
+from regnum.pipeline.engine.job import Amendment, Analysis, Job, Resources, Subject
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.genomes.extras import ExtraTable, read_extras
 from regnum.pipeline.genomes.groups import refuse_unknown_grouping
@@ -73,9 +73,12 @@ def launch(
 
     check_ids(ids := {*log.state.sources, *(sample.id for sample in choice.samples)})
     paths = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
+    subjects = [sample.subject() for sample in choice.samples]
+    if not subjects and not any(stage.startswith(f"{analysis.name}_") for stage in log.state.recipes):
+        subjects = [Subject(genome, {}) for genome in log.state.sources]  # another analysis has stored them
     job = Job(
         analysis,
-        [sample.subject() for sample in choice.samples],
+        subjects,
         given,
         read_extras(list(extras), paths, choice.samples, log.state.sources),
         choice.left_out,

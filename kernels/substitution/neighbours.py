@@ -38,6 +38,8 @@ def neighbouring_rows(alignment: Alignment, min_shared_sites: int) -> tuple[Byte
 
 def fit_to_pairs(firsts: Bytes2, seconds: Bytes2, frequencies: Floats, classes: Ints | None = None) -> Model:
     """Fit by turns the exchangeabilities, in `classes` if given, the rate of each site and the time of each pair."""
+    if not len(firsts):
+        raise ValueError("no model can be fitted: no two rows both share enough known sites and differ")
     model = flat_model(frequencies)
     by_pair = cells_of_symbols(model.n_states)[firsts, seconds]
     by_site = np.ascontiguousarray(by_pair.T)

@@ -27,8 +27,6 @@ def nearest_pairs(rows: Bytes2, min_shared_sites: int) -> tuple[Ints, Ints]:
     distinct, _ = distinct_rows(checked_rows(rows))
     joined, nearest, divergences = _spanning_tree(rows[distinct], min_shared_sites)
     is_edge = (divergences > 0) & (divergences < np.inf)
-    if not is_edge.any():
-        raise ValueError(f"no model can be fitted: no two rows both share {min_shared_sites} known sites and differ")
     return distinct[nearest[is_edge]], distinct[joined[is_edge]]
 
 

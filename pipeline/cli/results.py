@@ -98,4 +98,4 @@ def remove(results: str, genomes: tuple[str, ...]) -> None:
     from regnum.pipeline import remove
 
     left = remove(results, genomes).status().n_genomes
-    click.echo(f"Removed {len(set(genomes)):,}; {counted(left, 'genome')} left.", err=True)
+    click.echo(f"Removed {len(set(genomes)):,}; the results hold {counted(left, 'genome')}.", err=True)

@@ -17,6 +17,11 @@ _CODING_OPTIONS = (
     click.option("--row-structures", is_flag=True, help="Unpair what a row's own #=GR SS line leaves unpaired."),
     click.option("--ends-are-gaps", is_flag=True, help="Take gaps at a row's ends as deletions, not as missing data."),
 )
+_STATUSES = "SELECT status, count(*) FROM rrna_genomes GROUP BY 1 ORDER BY 2 DESC, 1"
+_NO_TREE = (
+    "There is no tree: it takes two genomes or rows with the same gene. A file counts as one genome; if it holds "
+    "the rRNA of many, give it with --alignment."
+)
 _TREES = """
 SELECT alignment, t.method, t.n_rows AS tips, s.method AS model, round(log_likelihood, 2)::VARCHAR AS log_likelihood,
     round(t.alpha, 3) AS alpha, round(mean_support) AS support,
@@ -51,7 +56,7 @@ FROM rrna_trees t JOIN rrna_model_summary s USING (alignment) WHERE t.method IN 
 @click.option("--gamma-categories", type=int, metavar="N", help="[default: 4]")
 @click.option(
     "--methods",
-    metavar="LIST",
+    metavar="LIST|auto",
     help="Of nj,ml,dna_nj,dna_ml,otrna_nj. [default: all up to 100 rows; nj,ml up to 1,000; then nj]",
 )
 @click.option(
@@ -59,11 +64,14 @@ FROM rrna_trees t JOIN rrna_model_summary s USING (alignment) WHERE t.method IN 
     type=click.Choice(["f84", "jc69", "k80", "hky85", "gtr"], case_sensitive=False),
     help="For the DNA methods. [default: f84]",
 )
-@click.option("--bootstrap", type=int, metavar="N", help="Replicates. [default: 100 up to 100 rows, else 0]")
+@click.option("--bootstrap", metavar="N|auto", help="Replicates. [default: 100 up to 100 rows, else 0]")
 @click.option("--tree", metavar="NEWICK|none", help="Fit this tree's lengths, and search for no other.")
 @click.option("--fix-lengths", is_flag=True, default=None, help="Keep its lengths too.")
 @click.option(
-    "--outgroup", metavar="ID", multiple=True, help="Root the trees between these and the rest. [default: the midpoint]"
+    "--outgroup",
+    metavar="ID|none",
+    multiple=True,
+    help="Root the trees between these and the rest. [default: the midpoint]",
 )
 @with_options(*WORK_OPTIONS)
 def rrna(*, allow_failures: bool, **arguments: Any) -> None:
@@ -82,9 +90,14 @@ def rrna(*, allow_failures: bool, **arguments: Any) -> None:
 
         results = rrna(**arguments)
     if not arguments["quiet"]:
+        notes = results.notes("rrna_rows", "rrna_rates", "rrna_trees")
+        if results.summary and "rrna_genomes" in results.tables:
+            counts = results.execute(_STATUSES, lambda cursor: cursor.fetchall())
+            notes.insert(0, f"Genomes by their rRNA: {', '.join(f'{n:,} {status}' for status, n in counts)}.")
         if "rrna_trees" in results.tables:
             print_query(results, _TREES)
-        notes = results.notes("rrna_rows", "rrna_rates", "rrna_trees")
+        else:
+            notes.append(_NO_TREE)
         print_report_path(results, *notes, with_path=results.summary is None)
     finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
 

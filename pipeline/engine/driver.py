@@ -18,7 +18,7 @@ from regnum.pipeline.engine.provenance import describe_run, now
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
-from regnum.storage.results.log import Failure, Log
+from regnum.storage.results.log import Failure, Log, in_unit
 from regnum.storage.results.store import Store
 from regnum.storage.wording import counted, listing
 
@@ -78,6 +78,9 @@ def amend(change: Amendment, folder: Folder, resources: Resources, progress: Pro
         with _recorded(store, describe_run(change.action, change.settings, len(genomes))):
             store.remove(genomes, units)
             given = stage_tables(store, change.supplied, change.unit)
+            if given and change.unit:  # new tables replace the whole unit, which may have begun from other ones
+                kept = {f"{in_unit(rows.table.name, change.unit)}/" for rows in change.supplied}
+                given.dropping("keys").extend(sorted(store.state.results_of([change.unit]) - kept))
             given.put.settings = changed(change.settings, store.state.settings)
             store.commit(given)
             _run_across(change.stages, store, start, progress)

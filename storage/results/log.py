@@ -5,7 +5,7 @@ Entry N + 1 is created only if absent, so of two runs that read entry N only one
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -86,6 +86,9 @@ class State:
     def is_unfinished(self) -> bool:
         """Whether the last run is still at work, or was cut short."""
         return any(not run["finished"] for run in list(self.runs.values())[-1:])
+
+    def results_of(self, named_units: Collection[str]) -> set[str]:
+        return {name for name in self.needs if unit_of(name.partition("/")[0]) in named_units}
 
     def files_of(self, name: str, kind: str = "table") -> dict[str, StoredFile]:
         return {path: file for path, file in self.files.items() if (file["name"], file["kind"]) == (name, kind)}

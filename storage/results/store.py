@@ -8,7 +8,7 @@ from typing import Any, Self
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.lease import LEASES, Lease
-from regnum.storage.results.log import LOG, Commit, Log, StoredFile, in_unit, unit_of
+from regnum.storage.results.log import LOG, Commit, Log, StoredFile, in_unit
 from regnum.storage.results.shards import rewrite
 from regnum.storage.results.snapshot import Snapshot
 
@@ -106,7 +106,7 @@ class Store:
         drop = {section: sorted(gone) for section in ("metadata", "sources", "failures", "left_out")}
         drop["extras"] = [name for name in self.state.extras if name.partition("/")[2] in gone]
         drop["keys"] = [n for n in self.state.keys if n.partition("/")[2] in gone and n not in self.state.needs]
-        drop["keys"] += [name for name in self.state.needs if unit_of(name.partition("/")[0]) in units]
+        drop["keys"] += sorted(self.state.results_of(units))
         drop["settings"] = [in_unit("", unit) for unit in units]
         self.commit(Commit(drop=drop))
 

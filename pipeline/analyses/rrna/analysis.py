@@ -20,16 +20,16 @@ from regnum.storage.results.snapshot import Snapshot
 _FREE: dict[str, Any] = FILTER_DEFAULTS | GROUPING_DEFAULTS | {"rrna": {}}  # the choices for the genomes' alignments
 
 
-def alignment_stages(unit: str, choices: Choices, seed: int) -> list[PartStage]:
+def alignment_stages(unit: str, choices: Choices) -> list[PartStage]:
     """From an alignment's rows to its trees. Each stage holds only what it depends on, so that no more is redone."""
     c = choices
-    finding = replace(c, bootstrap=None, outgroup=())
+    finding = replace(c, bootstrap="auto", seed=0, outgroup=())
     return [
         CountPairs(c.min_shared_sites, unit=unit),
         FitModels(c.model, c.estimator, c.window, c.clip, c.gamma, c.gamma_categories, c.min_shared_sites, unit=unit),
         MeasureDistances(c.min_shared_sites, unit=unit),
         FindTrees(finding, unit=unit),
-        Bootstrap(replace(c, outgroup=()), seed, unit=unit),
+        Bootstrap(replace(c, outgroup=()), unit=unit),
         FinishTrees(list(c.outgroup), unit=unit),
     ]
 
@@ -38,15 +38,15 @@ def _by_unit(snapshot: Snapshot) -> Iterator[PartStage]:
     settings = snapshot.state.settings
     for gathering in genome_alignments(snapshot):
         yield gathering
-        yield from alignment_stages(gathering.unit, Choices(**settings.get("rrna", {})), settings.get("seed", 0))
+        yield from alignment_stages(gathering.unit, Choices(**settings.get("rrna", {})))
     for unit, stored in snapshot.state.named_units.items():
         if stored["analysis"] == "rrna":
             yield AlignRecords(unit=unit)
-            yield from alignment_stages(unit, Choices(**stored["choices"]), stored["seed"])
+            yield from alignment_stages(unit, Choices(**stored["choices"]))
 
 
 def _stages(options: Mapping[str, Any]) -> Stages[Assembly]:
     return Stages(AssemblyReader(), (FindRrna(),), by_unit=_by_unit, headlines=("n_ssu",))
 
 
-ANALYSIS = Analysis("rrna", _FREE | {"seed": 0}, _stages, _FREE)
+ANALYSIS = Analysis("rrna", _FREE, _stages, _FREE)

@@ -13,26 +13,28 @@ from regnum.pipeline.analyses.rrna.supplied import (
     holds_rrna_genes,
     read_recoded,
     read_supplied,
+    reading_options,
+    row_names,
     unit_name,
 )
+from regnum.pipeline.analyses.rrna.trees import users_tree
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.engine.stages import digest
-from regnum.pipeline.genomes.trees import tree_of_rows
-from regnum.pipeline.inputs import ChoiceOptions, Paths, as_paths, checked, refuse_unknown
+from regnum.pipeline.inputs import ChoiceOptions, Paths, as_paths, refuse_unknown
 from regnum.pipeline.launch import WorkOptions, launch, launch_amendment, progress_of, results_folder
 from regnum.pipeline.results import PathLike, Results
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.coded import read_coded, write_coded_fasta, write_coded_phylip
-from regnum.storage.formats.newick import parse_newick
+from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
 from regnum.storage.formats.rna import read_structure
 from regnum.storage.formats.stockholm import write_stockholm
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Log, in_unit
+from regnum.storage.results.snapshot import Snapshot
 
 
 class RrnaOptions(ChoiceOptions, TreeOptions, CodingOptions, WorkOptions, total=False):
     group_by: str | None
-    seed: int | None
     replace: bool
     recompute: bool
 
@@ -69,29 +71,33 @@ def rrna(
 
 
 def _supplied(path: str | None, name: str | None, folder: Folder, options: Mapping[str, Any]) -> Results:
-    unit, units = unit_name(path or "", name), Log(folder).state.named_units
-    stored, tables = units.get(unit, {"analysis": "rrna", "seed": 0, "choices": {}}), []
-    choices = settle(options, stored["choices"])
-    if path is None and unit not in units:
+    unit, state = unit_name(path or "", name), Log(folder).state
+    is_stored, may_replace = unit in state.named_units, options.get("replace")
+    if path is None and not is_stored:
         raise RefusedError(f"{folder} has no alignment named {unit}. Give its file with --alignment.")
-    if path is not None:
-        supplied = read_supplied(path, unit, options)
+    stored = state.named_units.get(unit, {"analysis": "rrna", "choices": {}, "reading": {}})
+    choices, reading = settle(options, stored["choices"]), reading_options(options)
+    names = None if path or reading else row_names(Snapshot(folder, state), unit)
+    tables = []
+    if names is None:
+        path, reading = path or stored["path"], ({} if may_replace else stored["reading"]) | reading
+        supplied = read_supplied(path, unit, reading)
         progress_of(options).say(*supplied.notes)
-        _check_names(choices, options, supplied.names)
         source = {"path": os.path.abspath(path), "checksum": digest([rows.values for rows in supplied.tables])}
-        if unit in units and not options.get("replace") and all(stored[key] != source[key] for key in source):
+        if is_stored and not may_replace and all(stored[key] != source[key] for key in source):
             raise RefusedError(
                 f"an alignment named {unit} is stored from {stored['path']}, with other content. Give this one "
                 "another --name, or add --replace."
             )
-        stored, tables = stored | source, supplied.tables
-    settings = {in_unit("", unit): stored | checked(options, {"seed": 0}) | {"choices": choices}}
+        stored, tables, names = stored | source | {"reading": reading}, supplied.tables, supplied.names
+    _check_names(choices, options, names)
+    settings = {in_unit("", unit): stored | {"choices": choices}}
     return launch_amendment(Amendment("rrna", registry.across_genomes, settings, tables, unit), folder, options)
 
 
 def _check_names(choices: Mapping[str, Any], given: Mapping[str, Any], names: Collection[str]) -> None:
     if given.get("tree") and choices["tree"]:
-        tree_of_rows(parse_newick(choices["tree"]), os.fspath(given["tree"]), names, [])
+        users_tree(choices["tree"], os.fspath(given["tree"]), names, [])
     if given.get("outgroup") and (unknown := set(choices["outgroup"]) - set(names)):
         raise RefusedError(f"the outgroup {min(unknown)!r} is not among the names, which are like {min(names)!r}.")
 
@@ -113,6 +119,10 @@ def recode(
     path, (parent, target) = os.fspath(file), os.path.split(os.path.abspath(output))
     if os.path.lexists(output) and not overwrite:
         raise RefusedError(f"{os.fspath(output)} exists. Add --overwrite to replace it.")
+    if target.lower().endswith(COMPRESSION_SUFFIXES):
+        raise RefusedError(
+            f"the output is plain text. Name it {os.path.splitext(target)[0]}, and compress it afterwards."
+        )
     if not inverse:
         coded, write = (
             read_recoded(path, options)[1],

@@ -13,8 +13,7 @@ from regnum.kernels.phylo.models import Model
 from regnum.kernels.phylo.search import starting_tree
 from regnum.kernels.substitution.coding import N_STATES, STATES, UNKNOWN
 from regnum.kernels.substitution.composite import fit_all_pairs
-from regnum.kernels.substitution.neighbours import fit_neighbours
-from regnum.kernels.substitution.spanning import nearest_pairs
+from regnum.kernels.substitution.neighbours import fit_to_pairs, neighbouring_rows
 from regnum.kernels.substitution.windows import WindowFit, fit_windows
 from regnum.pipeline.analyses.rrna.alignments import (
     ALIGNMENTS,
@@ -102,7 +101,11 @@ class FitModels(AggregateStage):
         models, failures = {}, {"windows": f"no window is valid: {windows.windows.why_none_is_valid}"}
         if windows.model:
             models["windows"] = windows.model
-        estimators = {"neighbours": lambda: fit_neighbours(coded, least), "pairs": lambda: fit_all_pairs(counts)}
+        firsts, seconds = neighbouring_rows(coded, least)
+        estimators = {
+            "neighbours": lambda: fit_to_pairs(firsts, seconds, coded.frequencies),
+            "pairs": lambda: fit_all_pairs(counts),
+        }
         for method in estimators.keys() & {"neighbours", self.estimator}:
             try:
                 models[method] = estimators[method]()
@@ -111,14 +114,13 @@ class FitModels(AggregateStage):
         if not windows.model:
             yield note(WINDOWS, f"The paper's estimator gives {unit} no matrix, since {failures['windows']}.")
 
-        firsts, seconds = (coded.rows[ends] for ends in nearest_pairs(coded.rows, least))
         n_changes = int(np.count_nonzero((firsts != seconds) & (np.maximum(firsts, seconds) != UNKNOWN)))
         method, model, reason = self._choose(inputs, coded, models, failures, n_changes)
         for caution in _cautions(coded, n_changes) if method in models else ():
             yield note(RATES, f"The model of {unit} {caution}.")
         for each, candidate in sorted((models | {method: model}).items()):
             yield rate_rows(unit, each, candidate, is_used=each == method)
-            if each in models:
+            if each in models and (self.model == "fit" or not _is_meagre(coded, n_changes)):
                 yield written(f"models/{unit}.{each}.paml", write_paml, candidate)
         yield written(f"models/{unit}.paml", write_paml, model)
         cubic = windows.windows.cubic
@@ -160,7 +162,7 @@ class FitModels(AggregateStage):
             )
         if self.model not in ("auto", "fit"):
             return "default", default_model(self.model), f"regnum's {self.model}, as asked"
-        if self.model == "auto" and (len(coded.rows) < FEW_ROWS or n_changes < FEWEST_CHANGES):
+        if self.model == "auto" and _is_meagre(coded, n_changes):
             why = f"{len(coded.rows):,} rows with {n_changes:,} changes are too few to fit one"
         elif self.estimator in fitted:
             return self.estimator, fitted[self.estimator], f"fitted to these rows by the {self.estimator} estimator"
@@ -171,9 +173,13 @@ class FitModels(AggregateStage):
         return "default", default_model(name), f"regnum's {name}, since {why}"
 
 
+def _is_meagre(coded: Alignment, n_changes: int) -> bool:
+    return len(coded.rows) < FEW_ROWS or n_changes < FEWEST_CHANGES
+
+
 def _cautions(coded: Alignment, n_changes: int) -> Sequence[str]:
     cautions = []
-    if len(coded.rows) < FEW_ROWS or n_changes < FEWEST_CHANGES:
+    if _is_meagre(coded, n_changes):
         cautions.append(
             f"rests on only {len(coded.rows):,} rows and {n_changes:,} changes, so its rare rates are noise"
         )

@@ -32,7 +32,8 @@ class TreeOptions(TypedDict, total=False):
     min_shared_sites: int | None
     methods: str | Iterable[str] | None
     dna_model: Literal["f84", "jc69", "k80", "hky85", "gtr"] | None
-    bootstrap: int | None
+    bootstrap: int | Literal["auto"] | None
+    seed: int | None
     tree: PathLike | None
     fix_lengths: bool | None
     outgroup: str | Iterable[str] | None
@@ -49,7 +50,8 @@ class Choices:
     min_shared_sites: int = 200
     methods: Collection[str] = ()
     dna_model: str = "f84"
-    bootstrap: int | None = None
+    bootstrap: int | str = "auto"
+    seed: int = 0
     tree: str = ""  # Newick
     fix_lengths: bool = False
     outgroup: Collection[str] = ()
@@ -62,7 +64,7 @@ class Choices:
         )
 
     def replicates_for(self, n_rows: int) -> int:
-        return 100 * (n_rows <= FEW_ROWS and not self.tree) if self.bootstrap is None else self.bootstrap
+        return 100 * (n_rows <= FEW_ROWS and not self.tree) if self.bootstrap == "auto" else int(self.bootstrap)
 
 
 def shared_sites(wanted: int, n_sites: int) -> int:
@@ -73,14 +75,16 @@ def shared_sites(wanted: int, n_sites: int) -> int:
 def settle(given: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
     """The stored choices with those that were given, checked, and with files replaced by what they hold."""
     given = {name: given[name] for name in TreeOptions.__annotations__ if given.get(name) not in (None, (), [])}
-    new = checked(
-        given, {"clip": False, "fix_lengths": False, "gamma_categories": 0, "min_shared_sites": 0, "bootstrap": 0}
-    )
+    new = checked(given, {"clip": False, "fix_lengths": False, "gamma_categories": 0, "min_shared_sites": 0, "seed": 0})
     refuse_other_than(ESTIMATORS, estimator=given.get("estimator"))
     refuse_other_than(DNA_MODELS, dna_model=given.get("dna_model"))
     new |= {name: given[name] for name in ("estimator", "dna_model") if name in given}
-    if not 1 <= new.get("gamma_categories", 1) <= 16:
-        raise RefusedError("gamma_categories must be from 1 to 16.")
+    if not 2 <= new.get("gamma_categories", 2) <= 16:
+        raise RefusedError("gamma_categories must be from 2 to 16. For one rate, give --gamma none.")
+    if "bootstrap" in given:
+        if (count := str(given["bootstrap"]).lower()) != "auto" and not count.isdecimal():
+            raise RefusedError(f"bootstrap must be auto or a whole number, 0 or more, not {given['bootstrap']!r}.")
+        new["bootstrap"] = count if count == "auto" else int(count)
     if "gamma" in given:
         new["gamma"] = _word_or_number("gamma", given["gamma"], ("estimate", "none"), 0.02, 100)
     if "window" in given:
@@ -88,10 +92,10 @@ def settle(given: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any
     if "methods" in given:
         asked = [name.strip().lower() for each in as_names(given["methods"]) for name in each.split(",")]
         for name in asked:
-            refuse_other_than(METHODS, methods=name)
+            refuse_other_than((*METHODS, "auto"), methods=name)
         new["methods"] = [name for name in METHODS if name in asked]
     if "outgroup" in given:
-        new["outgroup"] = as_names(given["outgroup"])
+        new["outgroup"] = [] if (names := as_names(given["outgroup"])) == ["none"] else names
     if "model" in given or "estimator" in given:
         new["model"] = _model(os.fspath(given.get("model", "fit")))
     if "tree" in given:
@@ -126,5 +130,5 @@ def _model(text: str) -> str | dict[str, Any]:
 def _tree(path: str, needs_lengths: bool) -> str:
     tree = read_tree(path)
     if needs_lengths and any(map(math.isnan, tree.lengths[1:])):
-        raise InputError(path, "lacks branch lengths, and --fix-lengths needs all of them.")
+        raise InputError(path, "lacks branch lengths, and all of them are needed here. Give a tree that has them.")
     return format_newick(tree)

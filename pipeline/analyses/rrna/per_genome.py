@@ -78,6 +78,9 @@ class FindRrna(GenomeStage[Assembly]):
         warnings = [f"its best {molecule} gene is partial" for molecule, gene in chosen.items() if gene.is_partial]
         if foreign := sorted({gene.profile.domain for gene in genes} - {domain}):
             warnings.append(f"its rRNA genes like those of {' and '.join(foreign)} are not used")
+        n_records = len({gene.contig for gene in own if gene.profile.molecule == min(chosen)})
+        if n_records > 1 and 2 * sum(len(gene.sequence) for gene in genes) > genome.dna.n_bases:
+            warnings.append(f"it is {n_records} records of rRNA, taken as one genome's; --alignment makes each a row")
         is_lacking = genome.is_genes and not genes
         counts = {f"n_{each.lower()}": sum(gene.profile.molecule == each for gene in own) for each in MOLECULES}
         status = (

@@ -12,7 +12,7 @@ from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.substitution.coding import StructuralAlignment, decode, recode
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.rrna.aligning import genes_in_records
-from regnum.pipeline.analyses.rrna.alignments import ALIGNMENTS, UNALIGNED, profile_record, row_records
+from regnum.pipeline.analyses.rrna.alignments import ALIGNMENTS, ROWS, UNALIGNED, profile_record, row_records
 from regnum.pipeline.analyses.rrna.genes import seeded_genes
 from regnum.pipeline.analyses.rrna.options import MOST_ROWS
 from regnum.pipeline.analyses.rrna.profiles import MOLECULES, PROFILES
@@ -27,6 +27,7 @@ from regnum.storage.formats.gtdb import RANKS, parse_lineage
 from regnum.storage.formats.rna import Holding, read_rna_fasta, read_structural_alignment, what_rna_file_holds
 from regnum.storage.formats.sheet import column_name, read_sheet
 from regnum.storage.results.schema import Rows
+from regnum.storage.results.snapshot import Snapshot
 
 _RESERVED = {name.lower() for name in (*MOLECULES, *(profile.name for profile in PROFILES))}
 _OPENING_BYTES = 100_000
@@ -43,6 +44,22 @@ class CodingOptions(TypedDict, total=False):
     drop_pseudoknots: bool
     row_structures: bool
     ends_are_gaps: bool
+
+
+def reading_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that were given, as they are stored with the alignment."""
+    given = {name: options[name] for name in (*CodingOptions.__annotations__, "group_by") if options.get(name)}
+    return given | {name: os.path.abspath(options[name]) for name in ("structure", "samples") if options.get(name)}
+
+
+def row_names(stored: Snapshot, unit: str) -> list[str] | None:
+    """None if a table of the alignment has been deleted, so that its file must be read again."""
+    own = stored.narrowed([ALIGNMENTS, ROWS, UNALIGNED], unit=unit)
+    if own.has(ALIGNMENTS.name) and all(map(stored.folder.exists, own.state.files)):
+        for table in (ROWS, UNALIGNED):
+            if own.has(table.name):
+                return list(own.read(table.name, ["name"])["name"].to_pylist())
+    return None
 
 
 def read_recoded(path: str, options: Mapping[str, Any]) -> tuple[StructuralAlignment, Alignment]:
@@ -86,7 +103,9 @@ def _unaligned(path: str, unit: str, options: Mapping[str, Any]) -> Supplied:
     votes = Counter(each for own in genes_in_records(sample).values() for each in {gene.profile for gene in own})
     if not votes:
         raise InputError(
-            path, "has no structure, and holds no SSU or LSU rRNA to align. For another RNA, give --structure."
+            path,
+            "has no structure, and no sequence with a quarter or more of an SSU or LSU gene. Shorter pieces and "
+            "other RNAs must come aligned, with --structure.",
         )
     profile = max(PROFILES, key=votes.__getitem__)
     rows = UNALIGNED.rows(

@@ -2,12 +2,13 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from regnum.kernels.arrays import Mask
 from regnum.kernels.phylo.fitting import Fit, Free, fit_model, fit_tree
 from regnum.kernels.phylo.models import LONGEST
 from regnum.kernels.phylo.rooting import midpoint_rooted, outgroup_rooted
@@ -79,6 +80,15 @@ TREE_DISTANCES = Table(
 )
 
 
+def users_tree(newick: str, source: str, names: Collection[str], notes: list[str]) -> Tree:
+    tree = tree_of_rows(parse_newick(newick), source, names, notes)
+    if len(tree.tips) < 2:
+        raise InputError(
+            source, f"only its tip {tree.tip_labels[0]!r} matches. Name the tips after the rows or genomes."
+        )
+    return tree
+
+
 def _seconds(method: str, n_rows: int) -> float:
     return {"ml": 0.008, "fixed": 0.008, "dna_ml": 0.003}.get(method, 3e-7 * n_rows + 2e-4) * n_rows
 
@@ -103,7 +113,7 @@ class FindTrees(PartStage):
             if method == "fixed":
                 fit = self._fixed(setting, notes)
             elif method.endswith("ml"):
-                fit = self._searched(setting)
+                fit = self._searched(method, setting, notes)
             else:
                 fit = yield from self._joined(method, setting, inputs, notes)
         except (ValueError, InputError) as error:
@@ -121,7 +131,19 @@ class FindTrees(PartStage):
             newick=format_newick(fit.tree),
         )
 
-    def _searched(self, setting: Setting) -> Fit:
+    def _among(self, method: str, setting: Setting, is_kept: Mask, least: int, notes: list[str]) -> Setting:
+        if is_kept.sum() < 2:
+            raise ValueError(f"no two rows share {least} sites. --min-shared-sites lowers that")
+        dropped = list(itertools.compress(setting.alignment.labels, ~is_kept))
+        why = f"left out for sharing under {least} sites with others"
+        notes += matching.note(f"The {method} tree of {self.unit}", "row", why, dropped)
+        return setting.among(is_kept) if dropped else setting
+
+    def _searched(self, method: str, setting: Setting, notes: list[str]) -> Fit:
+        """The search would hang a row that says nothing anywhere, and take the support from the branches there."""
+        is_known = setting.alignment.rows < setting.model.n_states
+        least = shared_sites(self.choices.min_shared_sites, is_known.shape[1])
+        setting = self._among(method, setting, is_known.sum(axis=1) >= least, least, notes)
         size = 13 * (setting.model.n_states + 1) * setting.alignment.patterns.symbols.size * len(setting.model.rates)
         if size > _MOST_SEARCH_BYTES:
             raise ValueError(f"the search would need {size / 1e9:.0f} GB. Take fewer rows, or --gamma-categories 2")
@@ -129,7 +151,7 @@ class FindTrees(PartStage):
 
     def _fixed(self, setting: Setting, notes: list[str]) -> Fit:
         labels, free = setting.alignment.labels, Free.SHAPE if self.choices.gamma == "estimate" else Free.NOTHING
-        tree = tree_of_rows(parse_newick(self.choices.tree), f"The tree for {self.unit}", labels, notes)
+        tree = users_tree(self.choices.tree, f"The tree for {self.unit}", labels, notes)
         alignment = setting.among(np.isin(labels, tree.tip_labels)).alignment
         tree = replace(tree, supports=np.full(len(tree.parents), np.nan))
         if not self.choices.fix_lengths:
@@ -148,16 +170,8 @@ class FindTrees(PartStage):
                 path = f"alignments/{self.unit}.distances.phy"
                 yield written(path, lambda rows, file: write_distances(labels, rows, file), distances)
         if not (is_kept := comparable_rows(distances)).all():
-            dropped = [label for label, kept in zip(labels, is_kept, strict=True) if not kept]
-            notes += matching.note(
-                f"The {method} tree of {self.unit}",
-                "row",
-                f"left out for sharing under {least} sites with others",
-                dropped,
-            )
-            if is_kept.sum() < 2:
-                raise ValueError(f"no two rows share {least} sites. --min-shared-sites lowers that")
-            setting, distances = setting.among(is_kept), distances[np.ix_(is_kept, is_kept)]
+            setting = self._among(method, setting, is_kept, least, notes)
+            distances = distances[np.ix_(is_kept, is_kept)]
         if n_saturated := sum(np.count_nonzero(row >= LONGEST) for row in distances) // 2:
             notes.append(
                 f"The {method} tree of {self.unit}: {n_saturated:,} distances are saturated, and set to {LONGEST:g}"
@@ -173,7 +187,6 @@ class FindTrees(PartStage):
 @dataclass(frozen=True)
 class Bootstrap(PartStage):
     choices: Choices
-    seed: int
 
     name: ClassVar = "rrna_bootstrap"
     version: ClassVar = 1
@@ -197,7 +210,7 @@ class Bootstrap(PartStage):
         setting = replace(setting, model=replace(setting.model, shape=found["alpha"]))
         setting = setting.among(np.isin(setting.alignment.labels, parse_newick(found["newick"]).tip_labels))
         for number in range(part.index[0] + 1, part.index[1] + 1):
-            tree = setting.replicate(method, random_stream(self.seed, self.name, str(number)))
+            tree = setting.replicate(method, random_stream(self.choices.seed, self.name, str(number)))
             newick = format_newick(replace(tree, lengths=tree.lengths.round(6)))
             yield REPLICATES.rows(alignment=self.unit, method=method, replicate=number, newick=newick)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 import subprocess
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from regnum.pipeline.analyses.rrna import options as rrna_options
 from regnum.pipeline.analyses.rrna.default_models import default_model, default_names
 from regnum.pipeline.analyses.rrna.profiles import Profile
 from regnum.pipeline.engine.tiling import Tiling
+from regnum.storage.errors import InputError
 from regnum.storage.formats.coded import read_coded
 from regnum.storage.formats.newick import format_newick, read_tree
 from regnum.storage.formats.paml import read_paml
@@ -229,8 +231,61 @@ def test_rows_that_share_too_little_are_named_and_left_out(small, out):
     row = re.search(r"(?m)^g0 +(\S+)", text)[1]
     small.write_text(text.replace(row, row[:100] + "-" * (len(row) - 100)))
     results = rrna(small, out, methods="nj,ml", bootstrap=2)
-    assert results.table("rrna_trees").set_index("method").n_rows.to_dict() == {"ml": 9, "nj": 8}
+    assert results.table("rrna_trees").set_index("method").n_rows.to_dict() == {"ml": 8, "nj": 8}
     assert "1 row left out for sharing under 200 sites with others (g0)" in " ".join(results.table("notes").note)
+
+
+@pytest.mark.parametrize("row", ["ACGUUGCA" * 40, "-" * 320])
+@pytest.mark.parametrize("options", [{}, {"model": "fit"}, {"estimator": "pairs"}])
+def test_rows_that_do_not_differ_get_a_default_model(tmp_path, out, row, options):
+    (tmp_path / "same.fa").write_text(fasta(dict.fromkeys("abcde", row) | {"SS_cons": "((....))" * 40}))
+    results = rrna(output=out, alignment=tmp_path / "same.fa", bootstrap=3, **options)
+    assert results.table("rrna_model_summary").n_changes.tolist() == [0]
+    if "A" in row:
+        assert results.table("rrna_trees").set_index("method").tree_length["ml"] < 1e-4
+    else:
+        assert "same has no ml tree" in " ".join(results.table("notes").note)
+
+
+def test_models_of_too_few_data_are_exported_only_when_asked_for(small, out):
+    rrna(small, out, **QUICK)
+    assert [path.name for path in (out / "models").iterdir()] == ["small.paml"]
+    rrna(small, out, model="fit")
+    assert (out / "models" / "small.neighbours.paml").exists()
+
+
+def test_aligned_and_unaligned_files_replace_each_other_whole(small, tmp_path, out):
+    (tmp_path / "genes.fa").write_text(fasta({f"u{n}": gene("SSU", "bacteria", n) for n in range(3)}))
+    for path, n_rows in ((small, 9), (tmp_path / "genes.fa", 3), (small, 9)):
+        results = rrna(output=out, alignment=path, name="x", replace=True, **QUICK)
+        assert (len(results.table("rrna_rows")), results.table("rrna_trees").n_rows.tolist()) == (n_rows, [n_rows])
+    assert "rrna_unaligned" not in results.tables
+
+
+def test_how_a_file_is_read_is_inherited_until_it_is_replaced(small, tmp_path, out):
+    (tmp_path / "sheet.tsv").write_text("id\tgenus\n" + "".join(f"g{n}\t{'AB'[n % 2]}\n" for n in range(9)))
+    rrna(small, out, **QUICK)
+    assert set(rrna(output=out, name="small", samples=tmp_path / "sheet.tsv").table("rrna_rows").taxon) == {"A", "B"}
+    assert set(rrna(small, out, gamma=1).table("rrna_rows").taxon) == {"A", "B"}
+    assert rrna(small, out, replace=True).table("rrna_rows").taxon.isna().all()
+
+
+def test_deleted_rows_are_read_again(small, out):
+    before = rrna(small, out, **QUICK).table("rrna_trees")
+    shutil.rmtree(out / "tables" / "rrna_rows")
+    pd.testing.assert_frame_equal(rrna(output=out, name="small").table("rrna_trees"), before)
+
+
+def test_stored_choices_are_checked_and_can_be_undone(small, tmp_path, out):
+    rrna(small, out, outgroup="g0", **QUICK)
+    (tmp_path / "t.nwk").write_text("(g0:1,(x:1,y:1):1);")
+    with pytest.raises(RefusedError, match="not among the names"):
+        rrna(output=out, name="small", outgroup="nobody")
+    with pytest.raises(InputError, match="only its tip 'g0' matches"):
+        rrna(output=out, name="small", tree=tmp_path / "t.nwk")
+    trees = rrna(output=out, name="small", outgroup="none", bootstrap="auto").table("rrna_trees")
+    assert (trees.root.tolist(), trees.n_replicates.tolist()) == (["the midpoint"], [100])
+    assert len(rrna(output=out, name="small", methods="auto", bootstrap=0).table("rrna_trees")) == 5
 
 
 def test_a_users_tree_is_matched_by_name_and_pruned(tmp_path, out):
@@ -257,6 +312,7 @@ def test_a_users_tree_is_matched_by_name_and_pruned(tmp_path, out):
         ({"name": "../up"}, "cannot be used"),
         ({"name": "ssu"}, "cannot be used"),
         ({"bootstrap": -1}, "0 or more"),
+        ({"gamma_categories": 1}, "give --gamma none"),
     ],
 )
 def test_a_wrong_call_is_refused_before_any_work(small, out, options, message):
@@ -342,6 +398,23 @@ def test_two_analyses_share_genomes_and_each_follows_a_change_that_the_other_see
     assert codon(assemblies, out).table("rrna_genomes").n_ssu.tolist() == [3, 1, 2, 2]
     (assemblies / "a1.ffn").write_bytes(genome_text(9, 100))
     assert rrna(assemblies, out).table("genomes").n_genes.tolist() == [150, 100, 150]
+
+
+def test_without_input_a_second_analysis_takes_the_stored_genomes(assemblies, out):
+    for number, path in enumerate(sorted(assemblies.iterdir())):
+        path.with_suffix(".ffn").write_bytes(genome_text(number))
+    codon(assemblies, out, find_trna=False, report=False)
+    assert rrna(output=out, **QUICK).table("rrna_trees").n_rows.tolist() == [4]
+    assert not rrna(output=out, seed=4).summary.computed  # only the bootstrap depends on it
+
+
+def test_a_file_of_many_genes_taken_as_a_genome_is_pointed_out(tmp_path, out):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "many.fna").write_text(fasta({f"u{n}": gene("SSU", "bacteria", n) for n in range(3)}))
+    said = regnum("rrna", tmp_path / "in", "-o", out).stderr
+    assert "it is 3 records of rRNA" in said
+    assert "1 only SSU" in said
+    assert "There is no tree" in said
 
 
 def test_the_real_genomes_have_their_copies_and_part_by_species(shared, out):
