@@ -102,11 +102,13 @@ class FitModels(AggregateStage):
         if windows.model:
             models["windows"] = windows.model
         firsts, seconds = neighbouring_rows(coded, least)
+        n_changes = int(np.count_nonzero((firsts != seconds) & (np.maximum(firsts, seconds) != UNKNOWN)))
+        is_worth_fitting = self.model == "fit" or not _is_meagre(coded, n_changes)
         estimators = {
             "neighbours": lambda: fit_to_pairs(firsts, seconds, coded.frequencies),
             "pairs": lambda: fit_all_pairs(counts),
         }
-        for method in estimators.keys() & {"neighbours", self.estimator}:
+        for method in estimators.keys() & {"neighbours", self.estimator} if is_worth_fitting else ():
             try:
                 models[method] = estimators[method]()
             except ValueError as error:
@@ -114,13 +116,12 @@ class FitModels(AggregateStage):
         if not windows.model:
             yield note(WINDOWS, f"The paper's estimator gives {unit} no matrix, since {failures['windows']}.")
 
-        n_changes = int(np.count_nonzero((firsts != seconds) & (np.maximum(firsts, seconds) != UNKNOWN)))
         method, model, reason = self._choose(inputs, coded, models, failures, n_changes)
         for caution in _cautions(coded, n_changes) if method in models else ():
             yield note(RATES, f"The model of {unit} {caution}.")
         for each, candidate in sorted((models | {method: model}).items()):
             yield rate_rows(unit, each, candidate, is_used=each == method)
-            if each in models and (self.model == "fit" or not _is_meagre(coded, n_changes)):
+            if each in models and is_worth_fitting:
                 yield written(f"models/{unit}.{each}.paml", write_paml, candidate)
         yield written(f"models/{unit}.paml", write_paml, model)
         cubic = windows.windows.cubic
