@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/regnum demo
 
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -43,7 +43,7 @@ def table_reference():
         ScoreMetrics,
         RankScores,
         GatherGenomes,
-        *alignment_stages("", Choices(), 0),
+        *alignment_stages("", Choices()),
         Replicates,
         CountFinds,
     ):

@@ -212,10 +212,11 @@ class Store:
                 self.folder.move(file["staged"], path)
 
     def _sweep(self) -> None:
-        held = self.held().values()
+        # Held work whose files have left was committed by a run that was killed before it could forget it.
+        held = [commit for commit in self.held().values() if not self.missing_from_staging(commit)]
         in_use = {file["staged"].rpartition("/")[0] for commit in held for file in commit.put.files.values()}
         for name in self.folder.names(STAGING):
-            if f"{STAGING}/{name}" not in {HELD, *in_use}:
+            if f"{STAGING}/{name}" not in in_use | ({HELD} if held else set()):
                 try:
                     self.folder.delete(f"{STAGING}/{name}")
                 except OSError:

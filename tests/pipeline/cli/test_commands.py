@@ -133,7 +133,7 @@ def test_an_export_writes_over_nothing_unasked(results, tmp_path):
 
 def test_status_and_remove(genomes, out):
     codon(genomes, out)
-    assert "3 left" in regnum("remove", out, "g1").stderr
+    assert "hold 3 genomes" in regnum("remove", out, "g1").stderr
     assert "3 genomes, 0 failed" in regnum("status", out).stdout
     status = json.loads(regnum("status", out, "--json").stdout)
     assert [run["action"] for run in status["runs"]] == ["codon", "remove"]

@@ -55,6 +55,16 @@ def assert_no_duplicates(out):
             assert twice.fetchall() == []
 
 
+def test_held_work_that_was_committed_just_before_a_kill_is_cleared(genomes, out, monkeypatch):
+    codon(genomes, out, keep_first_codon=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("regnum.storage.results.store.Store.forget_held", lambda *_: None)
+        codon(genomes, out, keep_first_codon=False, recompute=True)
+    assert list(out.glob("_staging/held/*"))
+    assert not codon(genomes, out).summary.computed
+    assert not list(out.glob("_staging/*"))
+
+
 @pytest.mark.parametrize("change", ["new", "changed files", "other options"])
 def test_kills_at_random_moments_end_in_the_undisturbed_result(tmp_path, out, change):
     genomes = write_genomes(tmp_path / "genomes", 80, n_genes=60)
