@@ -16,12 +16,12 @@ from regnum.kernels.phylo.working_tree import WorkingTree
 # How much log-likelihood a move may lose and still be taken further. They were chosen on rRNA alignments,
 # and widen where a node accounts for more log-likelihood than it does there.
 _LOSS_TO_LOOK_BEYOND = 40.0
-_LOSS_TO_TRY = 10.0
-_LOSS_TO_POLISH = 1.5
+_LOSS_TO_TRY = 20.0
+_LOSS_TO_POLISH = 5.0
 _LOG_LIKELIHOOD_PER_NODE = -400.0
 
-_TRIALS_PER_SUBTREE = 2
-_LEAST_GAIN = 0.02
+_TRIALS_PER_SUBTREE = 4
+_LEAST_GAIN = 0.002  # moves across branches of almost no length gain little, and open the way for others
 _ROUNDING_PER_SITE = 2e-7
 
 

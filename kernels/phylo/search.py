@@ -14,7 +14,7 @@ from regnum.kernels.phylo.moves import rearrange
 from regnum.kernels.phylo.tree import Tree
 from regnum.kernels.phylo.working_tree import WorkingTree
 
-_FEW_ROWS = 100
+_FEW_ROWS = 300
 
 
 def search_tree(
@@ -31,7 +31,7 @@ def search_tree(
         How many forks a subtree can pass in one move. With 1 the search is by NNI alone.
     n_starts
         The first start is the neighbour-joining tree, and the others are those of bootstrap replicates.
-        By default there are two for up to 100 distinct rows, where a second costs little, and else one.
+        By default there are two for up to 300 distinct rows, where a second costs little, and else one.
     """
     firsts, kinds = distinct_rows(alignment.rows)
     if n_starts is None:
