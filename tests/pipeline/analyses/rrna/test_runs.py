@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from regnum.kernels.phylo.fitting import Free
+from regnum.kernels.phylo.search import search_tree
 from regnum.kernels.phylo.simulation import simulate_alignment
 from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.substitution.coding import decode
@@ -120,6 +122,16 @@ def test_the_search_reaches_iqtrees_likelihood(shared, out):
     assert (run.returncode, "trees/ssu30.ml.nwk" in run.stdout) == (0, True)
     assert open_results(out).table("rrna_trees").set_index("method").log_likelihood["ml"] >= -22568
     assert "fault in regnum" not in (out / "report.html").read_text()
+
+
+@pytest.mark.parametrize("seed", [23, 25, 38])
+def test_one_start_gets_as_far_as_six_where_branches_are_very_short(seed):
+    random, model = np.random.default_rng(seed), replace(default_model("SSU_bacteria"), shape=0.5)
+    tree = random_tree(120, random)
+    tree = replace(tree, lengths=random.exponential(0.02, len(tree.lengths)))
+    rows = simulate_alignment(tree, model, 1071, random)
+    one, six = (search_tree(rows, model, Free.SHAPE, n_starts=n).log_likelihood for n in (1, 6))
+    assert one > six - 0.5
 
 
 def test_iqtree_reads_the_export_and_reproduces_the_likelihood(tmp_path, out):
