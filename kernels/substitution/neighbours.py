@@ -13,7 +13,6 @@ from regnum.kernels.phylo.models import Model
 from regnum.kernels.substitution.cells import cells_of_symbols, count_cells, symmetric_tables
 from regnum.kernels.substitution.coding import N_STATES
 from regnum.kernels.substitution.composite import STEP, TIMES, fit_exchangeabilities, flat_model, log_chances
-from regnum.kernels.substitution.rows import MIN_SHARED_SITES
 from regnum.kernels.substitution.spanning import nearest_pairs
 
 # A site of a pair lies at the pair's point of the grid of times plus the site's shift.
@@ -24,12 +23,8 @@ _MOVES = np.arange(-4, 5)
 _N_ROUNDS = 3
 
 
-def fit_neighbours(alignment: Alignment, min_shared_sites: int = MIN_SHARED_SITES) -> Model:
-    """The model of coded rows, with their frequencies and no gamma shape. The order of the rows makes no difference."""
-    return fit_to_pairs(*neighbouring_rows(alignment, min_shared_sites), alignment.frequencies)
-
-
 def neighbouring_rows(alignment: Alignment, min_shared_sites: int) -> tuple[Bytes2, Bytes2]:
+    """The pairs to fit to. The order of the rows makes no difference."""
     if alignment.n_states != N_STATES:
         raise ValueError("the rows must be in the 20-state code")
     firsts, seconds = nearest_pairs(alignment.rows, min_shared_sites)

@@ -49,7 +49,7 @@ class Otrna:
 
 
 def fit_otrna(alignment: Alignment, min_shared_sites: int = MIN_SHARED_SITES) -> Otrna:
-    """Fit both halves to coded rows as `fit_neighbours` fits 20 states, on the same pairs of rows."""
+    """Fit both halves to coded rows as the default estimator fits 20 states, on the same pairs of rows."""
     firsts, seconds = neighbouring_rows(alignment, min_shared_sites)
     frequencies = Alignment(alignment.labels, _AS_PAIR[alignment.rows], len(PAIR_STATES)).frequencies
     kinds = np.array([_kind_of_change(*states) for states in combinations(PAIR_STATES, 2)])

@@ -80,8 +80,8 @@ def stored_structure(inputs: Snapshot) -> Structure:
     return Structure(inputs.read(ALIGNMENTS.name)["structure"][0].as_py())
 
 
-def stored_names(inputs: Snapshot) -> list[str]:
-    return list(inputs.read(ROWS.name, ["name"])["name"].to_pylist())
+def stored_names(inputs: Snapshot, table: Table = ROWS) -> list[str]:
+    return list(inputs.read(table.name, ["name"])["name"].to_pylist())
 
 
 def stored_coded(inputs: Snapshot) -> Alignment:

@@ -101,6 +101,8 @@ class FitModels(AggregateStage):
         models, failures = {}, {"windows": f"no window is valid: {windows.windows.why_none_is_valid}"}
         if windows.model:
             models["windows"] = windows.model
+        else:
+            yield note(WINDOWS, f"The paper's estimator gives {unit} no matrix, since {failures['windows']}.")
         firsts, seconds = neighbouring_rows(coded, least)
         n_changes = int(np.count_nonzero((firsts != seconds) & (np.maximum(firsts, seconds) != UNKNOWN)))
         is_worth_fitting = self.model == "fit" or not _is_meagre(coded, n_changes)
@@ -113,8 +115,6 @@ class FitModels(AggregateStage):
                 models[method] = estimators[method]()
             except ValueError as error:
                 failures[method] = str(error)
-        if not windows.model:
-            yield note(WINDOWS, f"The paper's estimator gives {unit} no matrix, since {failures['windows']}.")
 
         method, model, reason = self._choose(inputs, coded, models, failures, n_changes)
         for caution in _cautions(coded, n_changes) if method in models else ():

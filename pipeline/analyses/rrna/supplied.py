@@ -12,7 +12,14 @@ from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.substitution.coding import StructuralAlignment, decode, recode
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.rrna.aligning import genes_in_records
-from regnum.pipeline.analyses.rrna.alignments import ALIGNMENTS, ROWS, UNALIGNED, profile_record, row_records
+from regnum.pipeline.analyses.rrna.alignments import (
+    ALIGNMENTS,
+    ROWS,
+    UNALIGNED,
+    profile_record,
+    row_records,
+    stored_names,
+)
 from regnum.pipeline.analyses.rrna.genes import seeded_genes
 from regnum.pipeline.analyses.rrna.options import MOST_ROWS
 from regnum.pipeline.analyses.rrna.profiles import MOLECULES, PROFILES
@@ -58,7 +65,7 @@ def row_names(stored: Snapshot, unit: str) -> list[str] | None:
     if own.has(ALIGNMENTS.name) and all(map(stored.folder.exists, own.state.files)):
         for table in (ROWS, UNALIGNED):
             if own.has(table.name):
-                return list(own.read(table.name, ["name"])["name"].to_pylist())
+                return stored_names(own, table)
     return None
 
 

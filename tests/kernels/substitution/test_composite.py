@@ -7,7 +7,8 @@ from regnum.kernels.phylo.simulation import simulate_alignment
 from regnum.kernels.substitution.coding import UNKNOWN, recode
 from regnum.kernels.substitution.composite import TIMES, fit_all_pairs, fit_exchangeabilities, flat_model
 from regnum.kernels.substitution.counting import count_within
-from regnum.kernels.substitution.neighbours import fit_neighbours
+from regnum.kernels.substitution.neighbours import fit_to_pairs, neighbouring_rows
+from regnum.kernels.substitution.rows import MIN_SHARED_SITES
 from regnum.storage.formats.paml import read_paml
 from regnum.storage.formats.rna import read_structural_alignment
 from support.alignments import dna, random_model, with_unknowns
@@ -19,6 +20,12 @@ TREES = {
     "balanced": lambda rng: tree_of((np.arange(1999) - 1) // 2, rng.exponential(0.03, 1999)),
     "caterpillar": lambda rng: replace(caterpillar(1000), lengths=rng.exponential(0.03, 1999)),
 }
+
+
+def fit_neighbours(alignment, min_shared_sites=MIN_SHARED_SITES):
+    return fit_to_pairs(*neighbouring_rows(alignment, min_shared_sites), alignment.frequencies)
+
+
 ESTIMATORS = [fit_neighbours, lambda alignment: fit_all_pairs(count_within(alignment.rows))]
 
 
