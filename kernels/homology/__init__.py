@@ -1,0 +1,1 @@
+"""Which proteins are related, and where a protein lies in DNA."""
