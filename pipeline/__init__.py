@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from regnum.pipeline.analyses.codon.api import codon
     from regnum.pipeline.analyses.codon.in_memory import codon_distance, codon_metrics, count_codons, rscu
     from regnum.pipeline.analyses.compare.api import compare
+    from regnum.pipeline.analyses.flux.api import flux
+    from regnum.pipeline.analyses.flux.export import export_states
     from regnum.pipeline.analyses.rrna.api import recode, rrna
     from regnum.pipeline.analyses.rrna.study import rrna_study
     from regnum.pipeline.genomes.download.databases import download_pfam, download_taxonomy
@@ -25,6 +27,8 @@ _HOMES = {
     "pipeline.analyses.codon.api": ["codon"],
     "pipeline.analyses.codon.in_memory": ["codon_distance", "codon_metrics", "count_codons", "rscu"],
     "pipeline.analyses.compare.api": ["compare"],
+    "pipeline.analyses.flux.api": ["flux"],
+    "pipeline.analyses.flux.export": ["export_states"],
     "pipeline.analyses.rrna.api": ["recode", "rrna"],
     "pipeline.analyses.rrna.study": ["rrna_study"],
     "pipeline.genomes.download.databases": ["download_pfam", "download_taxonomy"],
@@ -49,6 +53,8 @@ __all__ = [
     "download_genomes",
     "download_pfam",
     "download_taxonomy",
+    "export_states",
+    "flux",
     "inspect",
     "open_results",
     "read_genome",

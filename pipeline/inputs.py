@@ -47,6 +47,10 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys([names] if isinstance(names, str) else names or ()))
 
 
+def as_column(heading: str) -> str:
+    return column_name(heading).replace("superkingdom", "domain")
+
+
 def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the options that were given and have a default. They go into keys and the log, so as plain values."""
     given = {name: options[name] for name in defaults if options.get(name) is not None}
@@ -62,7 +66,7 @@ def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
             raise RefusedError(f"{name} must be a {'whole ' * (kind is int)}number, 0 or more, not {value!r}.")
     refuse_other_than(LEVELS, min_level=given.get("min_level"))
     if "group_by" in given:
-        given["group_by"] = column_name(str(given["group_by"])).replace("superkingdom", "domain")
+        given["group_by"] = as_column(str(given["group_by"]))
     if given.get("genetic_code", "auto") != "auto":
         from regnum.kernels.codon.genetic_code import genetic_code
 

@@ -26,6 +26,9 @@ from regnum.storage.wording import counted, listing
 if TYPE_CHECKING:
     from distributed import Client
 
+# An analysis's further settings, from the sheet's cells of all genomes and the ids of those that the run is given.
+OwnSettings = Callable[[Mapping[str, Mapping[str, str]], Collection[str]], Mapping[str, Any]]
+
 
 class WorkOptions(TypedDict, total=False):
     """What every command that computes takes."""
@@ -59,7 +62,7 @@ def launch(
     output: PathLike | None,
     options: Mapping[str, Any],
     extras: Mapping[ExtraTable, PathLike | None],
-    check_ids: Callable[[Collection[str]], None] = lambda _: None,
+    own_settings: OwnSettings = lambda *_: {},
 ) -> Results:
     """Everything that can be refused without writing is checked before the results folder is made."""
     started, folder, progress = time.monotonic(), results_folder(output), progress_of(options)
@@ -68,10 +71,10 @@ def launch(
     progress.say(*choice.notes)
     if choice.ignored:
         progress.say(f"{counted(len(choice.ignored), 'file')} not read; regnum inspect lists them, and why.")
-    rows = (*log.state.metadata.values(), *(sample.metadata for sample in choice.samples))
-    refuse_unknown_grouping(given.get("group_by", ""), sorted({column for row in rows for column in row}))
+    cells = {genome: log.state.metadata.get(genome, {}) for genome in log.state.sources}
+    cells |= {sample.id: {**cells.get(sample.id, {}), **sample.metadata} for sample in choice.samples}
+    refuse_unknown_grouping(given.get("group_by", ""), sorted({column for row in cells.values() for column in row}))
 
-    check_ids(ids := {*log.state.sources, *(sample.id for sample in choice.samples)})
     paths = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
     subjects = [sample.subject() for sample in choice.samples]
     if not subjects and not any(stage.startswith(f"{analysis.name}_") for stage in log.state.recipes):
@@ -79,10 +82,10 @@ def launch(
     job = Job(
         analysis,
         subjects,
-        given,
+        {**given, **own_settings(cells, [subject.id for subject in subjects])},
         read_extras(list(extras), paths, choice.samples, log.state.sources),
         choice.left_out,
-        given_tree(options, ids, Snapshot(folder, log.state)),
+        given_tree(options, cells, Snapshot(folder, log.state)),
         registry.across_genomes,
         [other for other in registry.analyses(log.state) if other.name != analysis.name],
         replace=options.get("replace", False),

@@ -5,12 +5,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from regnum.pipeline.engine.job import Analysis, Stages
-    from regnum.pipeline.engine.stages import PartStage
+    from regnum.pipeline.engine.job import Analysis, Stages, Step
     from regnum.storage.results.log import State
     from regnum.storage.results.snapshot import Snapshot
 
-NAMES = ("codon", "rrna")  # those that read genomes, in the order of the report
+NAMES = ("codon", "rrna", "flux")  # those that read genomes, in the order of the report
 
 
 def part_of(analysis: str, module: str) -> Any:
@@ -31,7 +30,7 @@ def stages(state: "State") -> list["Stages[Any]"]:
     return [analysis.stages({**analysis.defaults, **state.settings}) for analysis in analyses(state)]
 
 
-def across_genomes(snapshot: "Snapshot") -> Iterator["PartStage"]:
+def across_genomes(snapshot: "Snapshot") -> Iterator["Step"]:
     """Every stage that a change of genomes, sheet or tree can outdate. `compare` reads the others' tables."""
     for analysis in stages(snapshot.state):
         yield from analysis.across_genomes

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
@@ -213,6 +214,20 @@ def warnings_in(snapshot: Snapshot, genomes: Collection[str] | None = None) -> l
         if first != genome and (genomes is None or genome in genomes):
             found.append((genome, f"its files have the same content as those of {first}"))
     return sorted(found)
+
+
+def replacing(output: PathLike, *, overwrite: bool) -> AbstractContextManager[BinaryIO]:
+    """A file of the user's to write text to. It appears whole, or not at all."""
+    from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
+
+    parent, name = os.path.split(os.path.abspath(output))
+    if os.path.lexists(output) and not overwrite:
+        raise RefusedError(f"{os.fspath(output)} exists. Add --overwrite to replace it.")
+    if name.lower().endswith(COMPRESSION_SUFFIXES):
+        raise RefusedError(
+            f"the output is plain text. Name it {os.path.splitext(name)[0]}, and compress it afterwards."
+        )
+    return Folder.at(parent).replacing(name)
 
 
 def open_results(path: PathLike) -> Results:

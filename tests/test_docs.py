@@ -12,6 +12,7 @@ from regnum.pipeline.analyses.benchmark.templates import TEMPLATES
 from regnum.pipeline.analyses.codon import in_memory
 from regnum.pipeline.analyses.compare.analysis import Compare
 from regnum.pipeline.analyses.compare.traits import TRAITS
+from regnum.pipeline.analyses.flux.analysis import clade_steps
 from regnum.pipeline.analyses.rrna.alignments import UNALIGNED, GatherGenomes
 from regnum.pipeline.analyses.rrna.analysis import alignment_stages
 from regnum.pipeline.analyses.rrna.options import Choices
@@ -44,6 +45,7 @@ def table_reference():
         RankScores,
         GatherGenomes,
         *alignment_stages("", Choices()),
+        *(stage for step in clade_steps("", {"choices": {}, "genomes": []}) for stage in step),
         Replicates,
         CountFinds,
     ):

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from regnum.pipeline.cli import analyses, benchmark, download, inspection, results, rrna
+from regnum.pipeline.cli import analyses, benchmark, download, flux, inspection, results, rrna
 from regnum.storage.errors import RefusedError, RegnumError
 from regnum.storage.wording import printable
 
@@ -27,6 +27,7 @@ class _InWorkflowOrder(click.Group):
                 "compare",
                 "demo",
                 "download",
+                "flux",
                 "rrna",
                 "rrna-study",
                 "score-metrics",
@@ -61,6 +62,7 @@ for _command in (
     inspection.inspect,
     analyses.codon,
     rrna.rrna,
+    flux.flux,
     analyses.compare,
     benchmark.score_metrics,
     benchmark.simulate,
@@ -69,6 +71,7 @@ for _command in (
     results.status,
     results.query,
     results.export,
+    flux.export_states,
     results.report,
     results.remove,
     analyses.demo,

@@ -90,7 +90,7 @@ def report(results: str) -> None:
 @_RESULTS
 @click.argument("genomes", nargs=-1, required=True, metavar="ID...")
 def remove(results: str, genomes: tuple[str, ...]) -> None:
-    """Take genomes or supplied alignments out of RESULTS, and bring the summaries and the report up to date.
+    """Take genomes, clades or supplied tables and alignments out of RESULTS, and bring the rest up to date.
 
     \b
       regnum remove results GCF_000005845.2 bin.10

@@ -15,7 +15,7 @@ from regnum.pipeline.engine.part_phase import PartPhase
 from regnum.pipeline.engine.plan import changed, make_plan
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.provenance import describe_run, now
-from regnum.pipeline.engine.stages import GenomeStage
+from regnum.pipeline.engine.stages import GenomeStage, PartStage
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Failure, Log, in_unit
@@ -73,7 +73,7 @@ def amend(change: Amendment, folder: Folder, resources: Resources, progress: Pro
         genomes = store.state.known_genomes.intersection(change.removed)
         units = {name.removeprefix("@") for name in change.removed if name not in genomes}
         if unknown := sorted(units - store.state.named_units.keys()):
-            lacking = counted(len(unknown), "genome") + " or alignment" * bool(store.state.named_units)
+            lacking = counted(len(unknown), "genome") + " or clade or alignment" * bool(store.state.named_units)
             raise RefusedError(f"nothing was removed: {folder} lacks {lacking}:{listing(unknown)}")
         with _recorded(store, describe_run(change.action, change.settings, len(genomes))):
             store.remove(genomes, units)
@@ -88,8 +88,8 @@ def amend(change: Amendment, folder: Folder, resources: Resources, progress: Pro
 
 def _run_across(stages: StagesOf, store: Store, start: Start, progress: Progress) -> None:
     store.commit(update_ledger(store))  # these stages may read the sheet
-    for stage in stages(store.snapshot):
-        if not (phase := PartPhase(stage, store)).is_current:
+    for step in stages(store.snapshot):
+        if not (phase := PartPhase([step] if isinstance(step, PartStage) else step, store)).is_current:
             phase.run(start(*phase.work), progress)
 
 

@@ -17,7 +17,8 @@ from regnum.storage.results.snapshot import Snapshot
 if TYPE_CHECKING:
     from distributed import Client
 
-StagesOf = Callable[[Snapshot], Iterable[PartStage]]  # each is run before the next is asked for
+Step = PartStage | Sequence[PartStage]  # one stage, or several that can run side by side
+StagesOf = Callable[[Snapshot], Iterable[Step]]  # each step is run before the next is asked for
 Recall = Callable[[Table], pa.Table | None]  # the genome's stored rows of a table, if they can be had
 
 

@@ -1,7 +1,6 @@
 """What runs on a worker, or in process: read, compute, write to staging, and return a commit as the receipt."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -105,18 +104,20 @@ class PartTask:
 
     def __call__(self) -> Commit:
         folder, receipt = self.inputs.folder, Commit()
-        tables: dict[str, list[Rows]] = defaultdict(list)
-        for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
-            if isinstance(output, Tile):
-                write_tile(folder, self.arrays[output.array.name], output)
-            elif isinstance(output, Text):
-                receipt.put.files[output.path] = self._staged(output)
-            else:
-                tables[output.table.name].append(output)
-        for table in (output for output in self.stage.outputs if isinstance(output, Table)):
-            with RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=False) as writer:
-                writer.add(self.unit, *tables[table.name])
-            receipt.put.files[writer.path] = writer.record
+        writers: dict[str, RowWriter] = {}
+        with ExitStack() as stack:
+            for table in (output for output in self.stage.outputs if isinstance(output, Table)):
+                writer = RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=False)
+                writers[table.name] = stack.enter_context(writer)
+                writer.add(self.unit)
+            for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
+                if isinstance(output, Tile):
+                    write_tile(folder, self.arrays[output.array.name], output)
+                elif isinstance(output, Text):
+                    receipt.put.files[output.path] = self._staged(output)
+                else:
+                    writers[output.table.name].extend(output)
+        receipt.put.files |= {writer.path: writer.record for writer in writers.values()}
         return receipt
 
     def _staged(self, text: Text) -> StoredFile:

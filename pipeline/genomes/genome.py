@@ -39,7 +39,7 @@ class Genome:
     called_genes: Rows | None = None
 
     def __repr__(self) -> str:
-        return f"<Genome {self.id}: {len(self.genes):,} genes from {self.source.value}, code {self.code.number}>"
+        return f"<Genome {self.id}: {self.n_genes:,} genes from {self.source.value}, code {self.code.number}>"
 
     @property
     def code(self) -> GeneticCode:
@@ -68,6 +68,10 @@ class Genome:
     def genes(self) -> Ints:
         """The rows of `cds` that count. What follows is about these alone."""
         return np.flatnonzero(self.selection.counts)
+
+    @property
+    def n_genes(self) -> int:
+        return len(self.supplied_proteins.ids if self.supplied_proteins else self.genes)
 
     @cached_property
     def gene_ids(self) -> pa.Array:

@@ -104,7 +104,7 @@ def telling_rank(taxa: Mapping[str, Sequence[str]]) -> str:
     return next((rank for fewest in (3, 2) for rank, size in sizes.items() if size >= fewest), "")
 
 
-def refuse_unknown_grouping(group_by: str, columns: Sequence[str]) -> None:
+def refuse_unknown_grouping(group_by: str, columns: Sequence[str], option: str = "--group-by") -> None:
     if group_by and group_by not in columns:
-        known = f"The genomes' columns are: {', '.join(columns)}." if columns else "Give a sheet with --samples."
-        raise RefusedError(f"--group-by {group_by}: it must be a rank or a column of the sample sheet. {known}")
+        known = f"The genomes' columns are: {', '.join(columns)}." if columns else "Give --samples or --taxonomy."
+        raise RefusedError(f"{option} {group_by}: it must be a rank or a column of the sample sheet. {known}")

@@ -23,7 +23,7 @@ GENOMES = Table(
     (
         GENOME_ID,
         Column(
-            "source", Kind.LABEL, "Where its genes came from: gff3, genbank, embl, gtf, cds_fasta, or assembly (called)"
+            "source", Kind.LABEL, "Of its genes: gff3, genbank, embl, gtf, cds_fasta, proteins, or assembly (called)"
         ),
         Column("genetic_code", Kind.COUNT, "NCBI translation table"),
         Column(
@@ -75,14 +75,14 @@ class GenomeQuality(GenomeStage[Genome]):
             n_trna=None if genome.trna_genes is None else len(genome.trna_genes),
             genetic_code=genome.code.number,
             genetic_code_origin=selection.code_origin,
-            n_cds=len(cds),
-            n_genes=len(genome.genes),
+            n_cds=len(cds) or genome.n_genes,
+            n_genes=genome.n_genes,
             **{f"n_{reason}": n for reason, n in skipped.items()},
             n_partial=np.count_nonzero(cds.is_partial & selection.counts),
             n_duplicate_ids=np.count_nonzero(cds.ids.first_equal() != np.arange(len(cds))),
             n_codons=totals.sum(),
             n_ambiguous_codons=genome.triplets.n_ambiguous.sum(),
-            coding_gc=totals @ CODON_N_GC / (3 * totals.sum()),
+            coding_gc=totals @ CODON_N_GC / (3 * totals.sum() or np.nan),
             warnings="; ".join(_warnings(genome, skipped)),
         )
         rows, names = np.flatnonzero(~selection.counts), list(REASONS)
@@ -96,7 +96,7 @@ class GenomeQuality(GenomeStage[Genome]):
 def _warnings(genome: Genome, skipped: dict[str, int]) -> Iterator[str]:
     if genome.selection.code_origin == "inferred":
         yield f"genetic code {genome.code.number} was inferred from stop codons inside genes"
-    if (broken := (skipped["bad_length"] + skipped["internal_stop"]) / len(genome.cds)) > 0.1:
+    if (broken := (skipped["bad_length"] + skipped["internal_stop"]) / max(len(genome.cds), 1)) > 0.1:
         yield f"{broken:.0%} of the CDS were skipped for their length or for stop codons"
-    if len(genome.genes) < _FEW_GENES:
+    if genome.n_genes < _FEW_GENES:
         yield f"fewer than {_FEW_GENES} genes"

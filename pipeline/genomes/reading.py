@@ -45,6 +45,7 @@ class GenomeReader(FileReader[Genome]):
     rules: Rules
     min_genes: int = field(default=0, metadata=NOT_IN_KEY)
     wants_dna: bool = field(default=False, metadata=NOT_IN_KEY)  # a prokaryote's, even if the genes do not need it
+    takes_proteins: bool = field(default=False, metadata=NOT_IN_KEY)  # for a genome that has nothing else
 
     name: ClassVar = "read"
     version: ClassVar = 1
@@ -57,10 +58,10 @@ class GenomeReader(FileReader[Genome]):
     def read(self, subject: Subject, recall: Recall) -> tuple[Genome, Mapping[str, str]]:
         files = GenomeFiles(subject)
         genome = files.read(self.rules, recall)
-        if genome.source is Format.PROTEINS:
+        if genome.source is Format.PROTEINS and not self.takes_proteins:
             raise InputError(files.main_path, NO_CODONS)
-        if subject.is_new and len(genome.genes) < self.min_genes:
-            raise LeftOutError(f"it has {len(genome.genes):,} genes, and min_genes is {self.min_genes}")
+        if subject.is_new and genome.n_genes < self.min_genes:
+            raise LeftOutError(f"it has {genome.n_genes:,} genes, and min_genes is {self.min_genes}")
         if self.wants_dna and _gigabytes(subject, "dna") * 1e9 < 2 * calling.MAX_BASES:
             genome = replace(genome, annotation=replace(genome.annotation, dna=genome.dna))
         return genome, files.checksums()
@@ -103,7 +104,8 @@ class GenomeFiles:
             proteins = Proteins(headers.first_word(), sequences.strip("*"))
             source, annotation = Format.PROTEINS, Annotation(CodingSequences.of(Spans.of([])))
         if not len(annotation.cds) and annotation.dna:  # annotation with no CDS at all counts as an assembly
-            source, (annotation, called) = Format.DNA, self._call(annotation.dna, rules, recall)
+            found, called = self._call(annotation.dna, rules, recall)
+            source, annotation = Format.DNA, replace(found, is_circular=annotation.is_circular)
 
         selection = select_genes(annotation.cds, rules, subject.metadata)
         if source is Format.DNA and selection.code_origin == "annotation":

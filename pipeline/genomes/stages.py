@@ -30,6 +30,9 @@ class KeepCalledGenes(GenomeStage[Genome]):
             yield genome.called_genes
 
 
-def reading(options: Mapping[str, Any], *, wants_dna: bool) -> tuple[GenomeReader, tuple[GenomeStage[Genome], ...]]:
+def reading(
+    options: Mapping[str, Any], *, wants_dna: bool, takes_proteins: bool = False
+) -> tuple[GenomeReader, tuple[GenomeStage[Genome], ...]]:
     rules = Rules(**{name: options[name] for name in asdict(Rules())})
-    return GenomeReader(rules, options["min_genes"], wants_dna), (GenomeQuality(), KeepCalledGenes(rules.genetic_code))
+    reader = GenomeReader(rules, options["min_genes"], wants_dna, takes_proteins)
+    return reader, (GenomeQuality(), KeepCalledGenes(rules.genetic_code))

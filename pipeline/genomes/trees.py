@@ -65,17 +65,33 @@ def supplied_tree(
     return rows, notes
 
 
-def _rooted(tree: Tree, path: str, outgroup: Sequence[str], *, at_midpoint: bool) -> tuple[Tree, str]:
+def rooted_for(
+    tree: Tree, source: str, ids: Collection[str], outgroup: Sequence[str], notes: list[str]
+) -> tuple[Tree, str]:
+    """As `tree_of_rows`, with every length and a root, and how that was chosen. The outgroup may be other tips."""
+    at_midpoint = not outgroup and _looks_unrooted(tree)
+    tree = tree_of_rows(tree, source, {*ids, *outgroup}, notes)
+    if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
+        raise InputError(source, f"lacks {counted(n_missing, 'branch length')}. Give a tree with all of them.")
+    tree, root = _rooted(tree, source, outgroup, at_midpoint=at_midpoint)
+    return tree.pruned_to(set(ids).intersection(tree.tip_labels) or tree.tip_labels), root
+
+
+def _looks_unrooted(tree: Tree) -> bool:
     """IQ-TREE, RAxML and PHYLIP write an unrooted tree from the fork next to one tip, which is no place for a root.
 
     Any other outermost node is the user's root, as it is in R.
     """
+    return bool(np.count_nonzero(tree.parents == 0) == 3 and (tree.parents[tree.tips] == 0).any())
+
+
+def _rooted(tree: Tree, path: str, outgroup: Sequence[str], *, at_midpoint: bool) -> tuple[Tree, str]:
     if outgroup:
         try:
             return rooting.outgroup_rooted(tree, outgroup), f"the outgroup {', '.join(outgroup)}"
         except ValueError as error:
             raise InputError(path, f"cannot be rooted with --outgroup: {error}.") from None
-    if at_midpoint or (np.count_nonzero(tree.parents == 0) == 3 and (tree.parents[tree.tips] == 0).any()):
+    if at_midpoint or _looks_unrooted(tree):
         return rooting.midpoint_rooted(tree), "its midpoint"
     return tree, "its own root"
 

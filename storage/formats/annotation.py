@@ -103,6 +103,7 @@ class Annotation:
     parts: Parts | None = None
     trna_genes: Sequence[TrnaGene] | None = None  # None where the format has no place for them
     rrna_parts: Parts | None = None  # of the features that are said to be rRNA, of any kind
+    is_circular: Mask | None = None  # for each sequence of the DNA
 
 
 def splice(parts: Parts, n_features: int, dna: Dna, is_circular: Mask, path: str) -> tuple[Spans, Mask]:

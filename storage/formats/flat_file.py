@@ -170,7 +170,8 @@ def read_flat_file(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annot
     )
     trna = features[features.key.equals("tRNA") & ~features.is_pseudo]
     trna_genes = annotation.trna_genes(trna.product.to_list(), trna.anticodon.to_list(), sequence_of[trna.record], dna)
-    return Annotation(annotation.with_place_as_id(coding, low, high), dna, parts, trna_genes, rrna_parts)
+    coding = annotation.with_place_as_id(coding, low, high)
+    return Annotation(coding, dna, parts, trna_genes, rrna_parts, is_circular[:-1])
 
 
 def _record_names(records: list[_Record], lengths: Ints) -> Spans:

@@ -90,7 +90,8 @@ def read_gff(stream: Stream, other_dna: Callable[[], Dna] | None) -> Annotation:
     is_trna = rows.type.equals("tRNA") & ~rows.is_pseudo
     anticodons = list(map(unquote, rows.anticodon[is_trna].to_list()))
     trna_genes = annotation.trna_genes(rows.product[is_trna].to_list(), anticodons, sequence[is_trna], dna)
-    return Annotation(annotation.with_place_as_id(coding, *parts.extents(n_cds)), dna, parts, trna_genes, rrna_parts)
+    coding = annotation.with_place_as_id(coding, *parts.extents(n_cds))
+    return Annotation(coding, dna, parts, trna_genes, rrna_parts, is_circular)
 
 
 def _is_whole_gene(sequences: Spans) -> Mask:

@@ -82,6 +82,9 @@ class State:
         """The options of each that the user has supplied, by its name."""
         return {name[1:]: value for name, value in self.settings.items() if name.startswith("@")}
 
+    def units_of(self, analysis: str) -> dict[str, Any]:
+        return {name: unit for name, unit in sorted(self.named_units.items()) if unit["analysis"] == analysis}
+
     @property
     def is_unfinished(self) -> bool:
         """Whether the last run is still at work, or was cut short."""

@@ -80,9 +80,13 @@ class RowWriter(ShardWriter):
 
     def add(self, unit: str, *pieces: Rows) -> None:
         self.record["units"].append(unit)
+        self.extend(*pieces)
+
+    def extend(self, *pieces: Rows) -> None:
+        """More rows of the last unit, which may begin another row group."""
         for rows in pieces:
             if rows.length:
-                self._waiting.append(rows.of_genome(unit))
+                self._waiting.append(rows.of_genome(self.record["units"][-1]))
                 self._n_waiting += rows.length
         if self._n_waiting >= ROW_GROUP:
             self._flush()

@@ -76,6 +76,16 @@ class Snapshot:
             if wanted is None or not file["by_genome"] or not wanted.isdisjoint(file["units"]):
                 yield from row_groups(self.folder, path, columns, wanted)
 
+    def by_genome(self, name: str, columns: Sequence[str], genomes: Collection[str]) -> dict[str, pa.RecordBatch]:
+        """Each genome's rows, if they were written together, without the copy that sorting makes. Sorted by genome."""
+        found = {}
+        for rows in self.row_groups(name, [GENOME_ID.name, *columns], genomes) if self.has(name) else ():
+            (batch,), start = rows.combine_chunks().to_batches(), 0
+            runs = pc.run_end_encode(batch[GENOME_ID.name])
+            for genome, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
+                found[genome], start = batch[start:end], end
+        return dict(sorted(found.items()))
+
     def read(self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None) -> pa.Table:
         """A table in memory, sorted by genome, so that it does not depend on how the work was batched."""
         schema = self.schema(name)

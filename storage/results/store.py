@@ -108,7 +108,11 @@ class Store:
         drop["keys"] = [n for n in self.state.keys if n.partition("/")[2] in gone and n not in self.state.needs]
         drop["keys"] += sorted(self.state.results_of(units))
         drop["settings"] = [in_unit("", unit) for unit in units]
-        self.commit(Commit(drop=drop))
+        commit = Commit(drop=drop)
+        for name, unit in self.state.named_units.items():
+            if name not in units and gone.intersection(members := unit.get("genomes", ())):
+                commit.put.settings[in_unit("", name)] = unit | {"genomes": sorted(set(members) - gone)}
+        self.commit(commit)
 
     def compact(self) -> None:
         """Merge a per-genome table's small shards once there are many."""

@@ -39,10 +39,9 @@ def _by_unit(snapshot: Snapshot) -> Iterator[PartStage]:
     for gathering in genome_alignments(snapshot):
         yield gathering
         yield from alignment_stages(gathering.unit, Choices(**settings.get("rrna", {})))
-    for unit, stored in snapshot.state.named_units.items():
-        if stored["analysis"] == "rrna":
-            yield AlignRecords(unit=unit)
-            yield from alignment_stages(unit, Choices(**stored["choices"]))
+    for unit, stored in snapshot.state.units_of("rrna").items():
+        yield AlignRecords(unit=unit)
+        yield from alignment_stages(unit, Choices(**stored["choices"]))
 
 
 def _stages(options: Mapping[str, Any]) -> Stages[Assembly]:

@@ -15,17 +15,16 @@ from regnum.pipeline.analyses.rrna.supplied import (
     read_supplied,
     reading_options,
     row_names,
-    unit_name,
 )
 from regnum.pipeline.analyses.rrna.trees import users_tree
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.engine.stages import digest
 from regnum.pipeline.inputs import ChoiceOptions, Paths, as_paths, refuse_unknown
 from regnum.pipeline.launch import WorkOptions, launch, launch_amendment, progress_of, results_folder
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import PathLike, Results, replacing
+from regnum.pipeline.units import as_stored, checked_name, name_of_file
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.coded import read_coded, write_coded_fasta, write_coded_phylip
-from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
 from regnum.storage.formats.rna import read_structure
 from regnum.storage.formats.stockholm import write_stockholm
 from regnum.storage.results.folder import Folder
@@ -65,13 +64,17 @@ def rrna(
         raise RefusedError(f"--{coding[0].replace('_', '-')} is for a file given with --alignment.")
     choices = settle(options, Log(folder).state.settings.get("rrna", {}))
     others = {option: value for option, value in options.items() if option not in TreeOptions.__annotations__}
-    return launch(
-        ANALYSIS, paths, output, others | {"rrna": choices}, {}, lambda ids: _check_names(choices, options, ids)
-    )
+
+    def settings(genomes: Collection[str], _: Collection[str]) -> dict[str, Any]:
+        _check_names(choices, options, genomes)
+        return {"rrna": choices}
+
+    return launch(ANALYSIS, paths, output, others, {}, settings)
 
 
 def _supplied(path: str | None, name: str | None, folder: Folder, options: Mapping[str, Any]) -> Results:
-    unit, state = unit_name(path or "", name), Log(folder).state
+    state = Log(folder).state
+    unit = as_stored(name_of_file(path or "", "alignment") if name is None else checked_name(name), "rrna", state)
     is_stored, may_replace = unit in state.named_units, options.get("replace")
     if path is None and not is_stored:
         raise RefusedError(f"{folder} has no alignment named {unit}. Give its file with --alignment.")
@@ -116,19 +119,11 @@ def recode(
     file; without it, every site becomes two columns.
     """
     refuse_unknown(options, CodingOptions)
-    path, (parent, target) = os.fspath(file), os.path.split(os.path.abspath(output))
-    if os.path.lexists(output) and not overwrite:
-        raise RefusedError(f"{os.fspath(output)} exists. Add --overwrite to replace it.")
-    if target.lower().endswith(COMPRESSION_SUFFIXES):
-        raise RefusedError(
-            f"the output is plain text. Name it {os.path.splitext(target)[0]}, and compress it afterwards."
-        )
+    path = os.fspath(file)
     if not inverse:
-        coded, write = (
-            read_recoded(path, options)[1],
-            write_coded_phylip if target.lower().endswith(".phy") else write_coded_fasta,
-        )
-        with Folder.at(parent).replacing(target) as out:
+        coded = read_recoded(path, options)[1]
+        write = write_coded_phylip if os.fspath(output).lower().endswith(".phy") else write_coded_fasta
+        with replacing(output, overwrite=overwrite) as out:
             write(coded, out)
         return
     structure = read_structure(os.fspath(given)) if (given := options.get("structure")) else None
@@ -136,5 +131,5 @@ def recode(
         aligned = decode(read_coded(path), structure)
     except ValueError as error:
         raise InputError(path, f"does not fit that structure: {error}.") from None
-    with Folder.at(parent).replacing(target) as out:
+    with replacing(output, overwrite=overwrite) as out:
         write_stockholm(aligned, out)

@@ -26,9 +26,9 @@ from regnum.pipeline.analyses.rrna.profiles import MOLECULES, PROFILES
 from regnum.pipeline.genomes.groups import as_names_of_groups, telling_rank
 from regnum.pipeline.genomes.matching import match_labels_of
 from regnum.pipeline.results import PathLike
-from regnum.storage.errors import InputError, RefusedError
+from regnum.storage.errors import InputError
 from regnum.storage.formats.coded import read_coded
-from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES, open_content
+from regnum.storage.formats.compressed import open_content
 from regnum.storage.formats.dna import Dna
 from regnum.storage.formats.gtdb import RANKS, parse_lineage
 from regnum.storage.formats.rna import Holding, read_rna_fasta, read_structural_alignment, what_rna_file_holds
@@ -36,7 +36,6 @@ from regnum.storage.formats.sheet import column_name, read_sheet
 from regnum.storage.results.schema import Rows
 from regnum.storage.results.snapshot import Snapshot
 
-_RESERVED = {name.lower() for name in (*MOLECULES, *(profile.name for profile in PROFILES))}
 _OPENING_BYTES = 100_000
 _SAMPLED = 30  # the records that decide which profile all are aligned to
 
@@ -171,15 +170,3 @@ def holds_rrna_genes(path: str) -> bool:
         return False
     genes = seeded_genes(Dna.of(Spans.of(bases), Spans.of(bases.values())), MOLECULES)
     return 2 * len({gene.contig for gene in genes if 2 * len(gene.sequence) > len(bases[gene.contig])}) > len(bases)
-
-
-def unit_name(path: str, given: str | None) -> str:
-    """It goes into file names, so it holds letters, digits, ``_`` and ``-`` alone."""
-    if given is not None:
-        if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,79}", given, re.ASCII) or given.lower() in _RESERVED:
-            raise RefusedError(f"the name {given!r} cannot be used. Use letters, digits, _ and -, and not SSU or LSU.")
-        return given
-    stem = os.path.basename(path)
-    stem = os.path.splitext(os.path.splitext(stem)[0] if stem.lower().endswith(COMPRESSION_SUFFIXES) else stem)[0]
-    name = re.sub(r"[^A-Za-z0-9-]+", "_", stem).strip("_-")[:80] or "alignment"
-    return f"{name}_supplied" if name.lower() in _RESERVED else name

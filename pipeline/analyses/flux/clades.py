@@ -1,0 +1,168 @@
+"""Which genomes make up each clade, and which choices hold for it. Both are settings of the results."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from regnum.pipeline.analyses.flux.branch_groups import branches_by_group
+from regnum.pipeline.analyses.flux.options import NAMING_GENOMES, STATE_DEFAULTS, Rooting
+from regnum.pipeline.analyses.flux.per_genome import KeepSequences
+from regnum.pipeline.analyses.flux.trees import users_tree
+from regnum.pipeline.genomes import matching
+from regnum.pipeline.genomes.groups import as_names_of_groups, members, refuse_unknown_grouping
+from regnum.pipeline.units import as_stored, name_from, name_of_file
+from regnum.storage.errors import RefusedError
+from regnum.storage.formats.newick import format_newick, parse_newick
+from regnum.storage.results.log import State, in_unit
+from regnum.storage.wording import listing
+
+_BY, _INHERITED = "flux_by", "flux_choices"  # the settings that a new clade of genomes starts from
+
+
+def default_name(paths: Sequence[str]) -> str:
+    """The folder that holds the inputs, or the one archive or sheet."""
+    if len(paths) == 1 and paths[0].lower().endswith((".zip", ".txt", ".tsv", ".csv", ".xlsx")):
+        return name_of_file(paths[0], "genomes")
+    folder = os.path.commonpath([os.path.abspath(path) for path in paths]) if paths else ""
+    while folder and not os.path.isdir(folder):  # a file, or a pattern
+        folder = os.path.dirname(folder)
+    return name_from(os.path.basename(folder), "genomes")
+
+
+@dataclass
+class Request:
+    """What one run says about clades, set against those that are stored."""
+
+    state: State
+    given: Mapping[str, Any]  # checked choices
+    recompute: bool
+    notes: list[str] = field(default_factory=list)
+
+    def for_genomes(
+        self,
+        cells: Mapping[str, Mapping[str, str]],
+        named: Collection[str],
+        name: str | None,
+        by: str | None,
+        default: str,
+    ) -> dict[str, Any]:
+        """The new settings. `cells` are the sheet's, of all genomes, and `named` are those that the run was given."""
+        stored, settings = self.state.units_of("flux"), dict[str, Any]({} if by is None else {_BY: by})
+        everyone = sorted({*named, *self.state.units(KeepSequences.name)})
+        if by:
+            refuse_unknown_grouping(by, sorted({column for genome in everyone for column in cells[genome]}), "--by")
+        elif by is None and not name and any(cells[genome].get(self.state.settings.get(_BY, "")) for genome in named):
+            by = self.state.settings[_BY]
+
+        if by:
+            clades = self._split({genome: cells[genome].get(by, "") for genome in everyone}, by)
+        elif name in stored and not named:
+            clades = {name: stored[name]}
+        elif named or not stored:
+            clades = self._joined(name or default, named or everyone, is_named=bool(name))
+        elif name:
+            raise RefusedError(f"no clade is named {name}. Give its genomes. The clades are:{listing(sorted(stored))}")
+        else:
+            clades = {name: clade for name, clade in stored.items() if "genomes" in clade}
+
+        inherited = self.state.settings.get(_INHERITED, {})
+        settings[_INHERITED] = inherited | {key: each for key, each in self.given.items() if key not in NAMING_GENOMES}
+        clades = {name: {"analysis": "flux", "choices": inherited} | clade for name, clade in clades.items()}
+        return settings | self.with_choices(clades, {name: clade["genomes"] for name, clade in clades.items()})
+
+    def with_choices(
+        self, clades: Mapping[str, Mapping[str, Any]], genomes: Mapping[str, Collection[str]]
+    ) -> dict[str, Any]:
+        """The settings of these clades, with the choices that were given. Any that cannot work are refused."""
+        given, settings = self._with_ids({genome for each in genomes.values() for genome in each}), {}
+        for name, clade in clades.items():
+            self._refuse_other_states(name, clade["choices"])
+            own = given if len(clades) == 1 else _share_of(given, set(genomes[name]), genomes.values())
+            choices = {**clade["choices"], **own}
+            if (rooting := Rooting.among(choices)).tree_file and len(genomes[name]) > 1:
+                tree, _ = users_tree(rooting, genomes[name], self.notes if "tree" in own else [])
+                branches_by_group(tree, choices.get("branch_group", ()))
+            settings[in_unit("", name)] = {**clade, "choices": choices}
+        return settings
+
+    def _clade(self, name: str) -> tuple[str, dict[str, Any]]:
+        name = as_stored(name, "flux", self.state)
+        if "genomes" not in (clade := self.state.named_units.get(name, {"genomes": []})):
+            raise RefusedError(f"the name {name} is taken by a supplied table. Give another --name, or remove that.")
+        return name, clade
+
+    def _joined(self, name: str, genomes: Collection[str], *, is_named: bool) -> dict[str, dict[str, Any]]:
+        name, clade = self._clade(name)
+        if (n_new := len(set(genomes) - set(clade["genomes"]))) and clade["genomes"]:
+            self.notes.append(f"The clade {name} has {len(clade['genomes']):,} genomes, and gains {n_new:,}")
+        elif n_new and self.state.units_of("flux") and not is_named:
+            self.notes.append(f"These genomes make the new clade {name}. To add them to a stored one, give its --name")
+        return {name: clade | {"genomes": sorted({*clade["genomes"], *genomes})}}
+
+    def _split(self, cells: Mapping[str, str], by: str) -> dict[str, dict[str, Any]]:
+        """The clades of a column are made anew from all genomes, so that one whose cell has changed moves."""
+        ids, labels, label_of = list(cells), as_names_of_groups(list(cells.values())), dict[str, str]()
+        blank = [genome for genome, label in zip(ids, labels, strict=True) if not label]
+        self.notes += matching.note(f"--by {by}", "genome", "in no clade, for lack of a value", blank)
+        clades = {name: each | {"genomes": []} for name, each in self.state.named_units.items() if each.get("by") == by}
+        for label, rows in members(labels).items():
+            name, clade = self._clade(name_from(label, "unnamed"))
+            if (other := label_of.setdefault(name.casefold(), label)) != label:
+                raise RefusedError(f"--by {by}: {label!r} and {other!r} would both be the clade {name}. Rename one.")
+            kept, own = clades.get(name, clade)["genomes"], [ids[row] for row in rows]
+            clades[name] = clade | {"genomes": sorted({*kept, *own})} | ({} if kept else {"by": by})
+        return clades
+
+    def _with_ids(self, genomes: Collection[str]) -> dict[str, Any]:
+        """The choices, with every genome under its id."""
+
+        def ids(option: str, names: Sequence[str], *, may_be_tips: bool = False) -> list[str]:
+            matches = matching.match_labels(names, genomes)
+            if matches.unmatched_labels and not may_be_tips:
+                raise RefusedError(
+                    f"--{option}: {matches.unmatched_labels[0]!r} is not among the genomes, whose ids are like "
+                    f"{min(genomes, default='')!r}."
+                )
+            return [*matches.label_of, *matches.unmatched_labels]
+
+        given = dict(self.given)
+        if "outgroup" in given:
+            given["outgroup"] = ids("outgroup", given["outgroup"], may_be_tips=bool(given.get("tree_file")))
+        if "pair" in given:
+            given["pair"] = ids("pair", given["pair"])
+        if "branch_group" in given:
+            given["branch_group"] = [
+                [name, kind, ids("branch-group", tips)] for name, kind, tips in given["branch_group"]
+            ]
+        return given
+
+    def _refuse_other_states(self, name: str, choices: Mapping[str, Any]) -> None:
+        stored = STATE_DEFAULTS | dict(choices)
+        differing = [
+            f"--{option.replace('_', '-')}: stored {stored[option]}, given {self.given[option]}"
+            for option in STATE_DEFAULTS
+            if self.given.get(option, stored[option]) != stored[option]
+        ]
+        if differing and not self.recompute and self.state.results_of([name]):
+            raise RefusedError(
+                f"the states of {name} were made under other options:{listing(differing)}\n"
+                "Leave these options out to inherit them, add --recompute to redo the clade, or give another --name."
+            )
+
+
+def _share_of(given: Mapping[str, Any], own: set[str], clades: Collection[Collection[str]]) -> dict[str, Any]:
+    """What concerns one of several clades. It stores only its part of a tree, which can be that of a kingdom."""
+    share = dict(given)
+    if outgroup := [name for name in share.pop("outgroup", ()) if name in own or not any(name in c for c in clades)]:
+        share["outgroup"] = outgroup
+    if not own.issuperset(share.get("pair", ())):
+        del share["pair"]
+    if groups := [group for group in share.pop("branch_group", ()) if own.issuperset(group[2])]:
+        share["branch_group"] = groups
+    share |= {option: [] for option in ("outgroup", "branch_group") if given.get(option) == []}
+    if share.get("tree_file") and len(own) > 1:
+        tree = parse_newick(share["tree"])
+        tips = matching.match_labels_of(share["tree_file"], tree.tip_labels, {*own, *outgroup}).label_of.values()
+        share["tree"] = format_newick(tree.pruned_to(tips) if tips else tree)
+    return share

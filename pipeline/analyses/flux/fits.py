@@ -1,0 +1,199 @@
+"""A clade's models, fitted in a task for each coding of its states."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from regnum.kernels.flux.fitting import FluxFit, fit_models, likelihood_ratio_tests
+from regnum.kernels.flux.observations import Observations
+from regnum.kernels.flux.options import MODELS, FitOptions, models_for
+from regnum.kernels.flux.states import PRESENT, Coding, StateTable
+from regnum.pipeline.analyses.flux import history
+from regnum.pipeline.analyses.flux.branch_groups import branches_by_group
+from regnum.pipeline.analyses.flux.matrix import CATALOGUE, CLADE, GENOMES, MATRIX, count_genomes, stored_states
+from regnum.pipeline.analyses.flux.options import CODINGS, Fitting, Observing
+from regnum.pipeline.analyses.flux.trees import TREES, stored_tree
+from regnum.pipeline.engine.notes import NOTES, note
+from regnum.pipeline.engine.stages import Part, PartStage
+from regnum.storage.errors import RefusedError
+from regnum.storage.results.schema import Column, Kind, Rows, Table, to_numpy
+from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.wording import counted
+
+FEWEST_GENOMES = 3
+_SECONDS_PER_GENOME = 0.01
+
+_CODING = Column("coding", Kind.LABEL, "pfa: three states. f_as_a, f_as_p: fragments recoded. pa: there are none")
+_FIT = (CLADE, _CODING, Column("model", Kind.LABEL, ", ".join(MODELS)))
+_ESTIMATE = (
+    Column("estimate", Kind.FLOAT, "By maximum likelihood"),
+    Column("se", Kind.FLOAT, "Its standard error; null if it is fixed or on a bound"),
+    Column("low", Kind.FLOAT, "The lower end of its 95% interval, if families change independently"),
+    Column("high", Kind.FLOAT, "The upper end; null if there is none"),
+)
+_HEADLINES = (
+    Column("mu", Kind.FLOAT, "Events per family per unit of branch length; the mean, if branches differ"),
+    Column("beta", Kind.FLOAT, "The exchangeability of absent and present, that of absent and fragment being 1"),
+    Column("gamma", Kind.FLOAT, "The exchangeability of fragment and present"),
+    Column("pi_a", Kind.FLOAT, "The stationary frequency of absent"),
+    Column("pi_f", Kind.FLOAT, "That of fragment"),
+    Column("shape", Kind.FLOAT, "Of the gamma distribution of rates among families"),
+)
+FITS = Table(
+    "flux_fits",
+    "A fitted model. Likelihoods compare only within one clade and coding.",
+    (
+        *_FIT,
+        Column("unobservable", Kind.LABEL, "The patterns that the likelihood is conditioned on not seeing"),
+        Column("n_families", Kind.COUNT, "Fitted: those with another pattern"),
+        Column("n_parameters", Kind.COUNT, "Estimated"),
+        Column("log_likelihood", Kind.FLOAT, "At its maximum"),
+        Column("aic", Kind.FLOAT, "2 n_parameters - 2 log_likelihood"),
+        Column("delta_aic", Kind.FLOAT, "Above the best of its coding"),
+        Column("bic", Kind.FLOAT, "With n_families as the sample's size"),
+        *_HEADLINES,
+        Column("n_hidden", Kind.FLOAT, "The families expected never to have been observed"),
+        Column("converged", Kind.FLAG, "The slope vanished"),
+        Column("at_bound", Kind.TEXT, "What has its best value at a limit, such as zero"),
+    ),
+)
+PARAMETERS = Table(
+    "flux_parameters",
+    "A parameter of a fitted model.",
+    (
+        *_FIT,
+        Column("parameter", Kind.LABEL, "As in flux_fits; one of a group of branches is like mu_external"),
+        *_ESTIMATE,
+    ),
+)
+RATES = Table(
+    "flux_rates",
+    "A kind of event under a fitted model: its rate per unit of branch length, for a family in the state that it "
+    "leaves.",
+    (
+        *_FIT,
+        Column("branches", Kind.LABEL, "all, external, internal, background, or the name of a group"),
+        Column("event", Kind.LABEL, "As the columns of flux_branches"),
+        *_ESTIMATE,
+    ),
+)
+TESTS = Table(
+    "flux_tests",
+    "A likelihood-ratio test of two nested models.",
+    (
+        CLADE,
+        _CODING,
+        Column("null_model", Kind.LABEL, "The smaller"),
+        Column("alternative", Kind.LABEL, "The larger"),
+        Column("statistic", Kind.FLOAT, "Twice the gain in log-likelihood"),
+        Column("df", Kind.COUNT, "Degrees of freedom"),
+        Column("p_value", Kind.FLOAT, "From chi-squared, halved for gamma rates. Linked genes make it too small"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class FitModels(PartStage):
+    fitting: Fitting
+    observing: Observing
+
+    name: ClassVar = "flux_fits"
+    version: ClassVar = 1
+    inputs: ClassVar = (CATALOGUE, MATRIX, GENOMES, TREES)
+    outputs: ClassVar = (FITS, PARAMETERS, RATES, TESTS, *history.TABLES, NOTES)
+
+    def parts(self, inputs: Snapshot) -> Sequence[Part]:
+        """The first is the one that the notes and the history come from."""
+        if not inputs.has(TREES.name):
+            return []
+        has_fragments = to_numpy(inputs.read(GENOMES.name, ["n_fragment"])["n_fragment"]).any()
+        possible = [coding for coding in CODINGS if (coding == "pa") != has_fragments]
+        chosen = [coding for coding in possible if coding in (self.fitting.codings or CODINGS)] or possible[:1]
+        seconds = _SECONDS_PER_GENOME * count_genomes(inputs) * (1 + self.fitting.bootstrap / 3)
+        seconds *= len(self.fitting.models or MODELS) / len(MODELS)
+        return [Part(coding, index=(place,), seconds=seconds) for place, coding in enumerate(chosen)]
+
+    def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
+        (coding,), is_first = (each for each in CODINGS if each == part.label), part.index == (0,)
+        table, remarks = stored_states(inputs), list[str]()
+        observations = Observations(table, stored_tree(inputs), coding, self.observing.condition)
+        if len(table.genomes) < FEWEST_GENOMES:
+            remarks.append(f"it has {len(table.genomes)} genomes, and rates take {FEWEST_GENOMES}")
+        elif not observations.n_families:
+            remarks.append("every family has a pattern that was said to be unobservable. Check --unobservable")
+        else:
+            fits = self._fits(observations, coding, remarks)
+            yield from self._rows({"clade": self.unit, "coding": coding}, fits)
+            remarks += self._about_data(table, observations)
+            remarks += [f"{name} did not converge" for name, fit in fits.items() if not fit.converged]
+            if best := min(fits.values(), key=lambda fit: fit.aic, default=None):
+                if best.at_bound and observations.is_variable:
+                    remarks.append(f"the best model, {best.model}, has {', '.join(best.at_bound)} at a limit")
+                if is_first and self.fitting.history:
+                    yield from history.rows(self.unit, table, observations, best)
+        yield from (note(FITS, f"{self.unit}: {line}.") for line in remarks if is_first)
+
+    def _fits(self, observations: Observations, coding: Coding, remarks: list[str]) -> dict[str, FluxFit]:
+        chosen = self.fitting
+        try:
+            groups = branches_by_group(observations.tree, chosen.branch_group)
+        except RefusedError as error:
+            groups = {}
+            remarks.append(f"no branch group was fitted: {str(error).rstrip('.')}")
+        options = FitOptions(
+            chosen.gamma_categories, chosen.gamma_medians, groups, chosen.free_root, chosen.bootstrap, chosen.seed
+        )
+        names = [name for name in models_for(coding, options) if name in (chosen.models or MODELS)]
+        if coding == "pa" and (left_out := [name for name in chosen.models if name not in names]):
+            remarks.append(f"without fragments there is no {' or '.join(left_out)} model")
+        return fit_models(observations, names, options)
+
+    def _rows(self, own: Mapping[str, str], fits: Mapping[str, FluxFit]) -> Iterator[Rows]:
+        condition = self.observing.unobservable
+        if condition == "no_present" and self.observing.min_genomes > 1:
+            condition = f"fewer than {self.observing.min_genomes} present"
+        for name, fit in fits.items():
+            named = {**own, "model": name}
+            yield FITS.records(
+                [
+                    named
+                    | {key: each.value for key, each in fit.parameters.items()}
+                    | {key: getattr(fit, key) for key in ("n_families", "n_parameters", "log_likelihood", "aic", "bic")}
+                    | {
+                        "unobservable": condition,
+                        "delta_aic": fit.aic - min(each.aic for each in fits.values()),
+                        "n_hidden": fit.n_hidden.value,
+                        "converged": fit.converged,
+                        "at_bound": ", ".join(fit.at_bound),
+                    }
+                ]
+            )
+            for key, each in (fit.parameters | {"n_hidden": fit.n_hidden}).items():
+                yield PARAMETERS.rows(**named, parameter=key, **_columns(each))
+            for (branches, event), each in fit.rates.items():
+                yield RATES.rows(**named, branches=branches, event=event, **_columns(each))
+        for test in likelihood_ratio_tests(fits):
+            yield TESTS.rows(**own, **dict(zip((column.name for column in TESTS.columns[2:]), test, strict=True)))
+
+    def _about_data(self, table: StateTable, observations: Observations) -> Iterator[str]:
+        if observations.coding == "pa":
+            yield "there are no fragments, so the models have two states"
+        if n_dropped := len(table.families) - observations.n_families:
+            yield f"{n_dropped:,} of the families have a pattern that is taken as unobservable, and were not fitted"
+        if not observations.is_variable:
+            yield "no family differs between the genomes, so mu is 0"
+        if self.observing.unobservable != "constant" and not ((table.states == PRESENT).mean(axis=0) > 0.9).any():
+            yield "no family is in nearly all genomes. If the table lacks the core, give --unobservable constant"
+        if pairs := observations.crowded_pairs():
+            one, other, n_differences = pairs[0]
+            yield (
+                f"in {counted(len(pairs), 'pair')}, genomes differ though the tree puts almost no length between them, "
+                f"such as {one} and {other} in {n_differences:,} families. That can dominate mu; --min-branch-length, "
+                "set to one substitution over the core's length, tempers it"
+            )
+
+
+def _columns(estimate: Sequence[float]) -> dict[str, float]:
+    return {column.name: value for column, value in zip(_ESTIMATE, estimate, strict=True)}

@@ -1,0 +1,134 @@
+"""The commands of the gene-flux analysis."""
+
+from typing import Any
+
+import click
+
+from regnum.pipeline.cli.analyses import finish
+from regnum.pipeline.cli.display import print_query, print_report_path
+from regnum.pipeline.cli.options import (
+    GENE_OPTIONS,
+    GROUP_BY,
+    INPUT_OPTIONS,
+    RUN_OPTIONS,
+    WORK_OPTIONS,
+    Option,
+    with_options,
+)
+
+_NOTES_SHOWN = 20
+_BEST_FITS = """
+SELECT clade, n_genomes AS genomes, n_families AS families, round(tree_length, 5) AS tree_length, coding,
+    model AS best_model, round(log_likelihood, 2)::VARCHAR AS log_likelihood, round(mu, 4) AS mu
+FROM flux_fits JOIN flux_trees USING (clade)
+QUALIFY row_number() OVER (PARTITION BY clade ORDER BY coding != 'pfa', coding, aic, model) = 1 ORDER BY 1
+"""
+
+
+def _switch(name: str, text: str) -> Option:
+    return click.option(f"--{name}/--no-{name}", default=None, help=text)
+
+
+def _choice(name: str, words: str, text: str) -> Option:
+    return click.option(f"--{name}", type=click.Choice(words.split(), case_sensitive=False), help=text)
+
+
+_CLADE_OPTIONS = (
+    click.option(
+        "--table", metavar="FILE", help="In place of genomes: Roary's, Panaroo's, PPanGGOLiN's or our states."
+    ),
+    click.option(
+        "--name", help="The clade that the genomes join, or the table's name. [default: the folder's or file's]"
+    ),
+    click.option("--by", metavar="COLUMN|none", help="Make a clade of each value of this rank or sheet column."),
+    _switch("merged-paralogs", "In Panaroo's table, ids joined by ; are paralogs, not pieces of one gene."),
+    _switch("length-outliers-are-fragments", "Take Panaroo's _len marks as fragments."),
+)
+_STATE_OPTIONS = (
+    _choice("preset", "strict relaxed", "E 1e-20 and 85% of the length, or 1e-10 and 70%. [default: strict]"),
+    click.option("--evalue", type=float, metavar="E", help="In place of the preset's."),
+    click.option("--coverage", type=float, metavar="SHARE", help="In place of the preset's."),
+    _choice("query", "median longest shortest", "The member that the DNA is searched for. [default: median]"),
+    _choice("breaks", "unsure fragment present", "The state of a gene that a contig's end cuts. [default: unsure]"),
+    _switch("stops-truncate", "Call a full-length match with a stop codon a fragment."),
+    click.option("--seeds", metavar="NAME", help="What alignments start from. [default: auto, by the divergence]"),
+    _switch("exact", "Compare every distinct protein, not one of each near-identical set."),
+    click.option("--search-size", type=int, metavar="RESIDUES", help="For E-values. [default: the clade's]"),
+)
+_TREE_OPTIONS = (
+    click.option("--tree", metavar="NEWICK|core|content", help="To fit on. [default: core; for a table, content]"),
+    click.option(
+        "--outgroup", metavar="ID|none", multiple=True, help="Root between these and the rest. [default: midpoint]"
+    ),
+    click.option("--min-branch-length", type=float, metavar="LENGTH", help="Raise shorter branches to this."),
+    _switch("content-tree", "Also build a tree from gene content. [default: up to 100 genomes]"),
+)
+_MODEL_OPTIONS = (
+    click.option(
+        "--models",
+        metavar="LIST|all",
+        help="Of M00,M0,M0+pi,M0+G+pi,external_internal,irreversible,group_rates,group_matrices. [default: all]",
+    ),
+    click.option("--codings", metavar="LIST|all", help="Of pfa,f_as_a,f_as_p. [default: all]"),
+    _choice("unobservable", "no_present all_absent constant none", "What the table cannot hold. [default: no_present]"),
+    click.option("--min-genomes", type=int, metavar="N", help="The table holds only families whole in N genomes."),
+    click.option("--gamma-categories", type=int, metavar="N", help="[default: 8]"),
+    _switch("gamma-medians", "Rate categories at their medians, as in markophylo, not their means."),
+    click.option(
+        "--branch-group",
+        metavar="NAME=[clade:|crown:|stem:]ID,ID",
+        multiple=True,
+        help="Branches with their own rates: these tips', or those of their clade with, without or only its stem.",
+    ),
+    _switch("free-root", "Give the irreversible model its own frequencies at the root."),
+    click.option("--bootstrap", type=int, metavar="N", help="Take intervals from N resamplings of the families."),
+    _switch("history", "Ancestral states, events per branch and expected patterns. [default: history]"),
+    _switch("robustness", "Repeat under both presets and all three queries, and compare the closest pair."),
+    click.option("--pair", nargs=2, metavar="ID ID", help="Lengths and Ka/Ks of these genomes' reciprocal best hits."),
+)
+
+
+@click.command(short_help="Gene families, truncated genes, and rates of gain and loss.")
+@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *_CLADE_OPTIONS, *_STATE_OPTIONS, *_TREE_OPTIONS, *_MODEL_OPTIONS)
+@with_options(*GENE_OPTIONS, GROUP_BY, *WORK_OPTIONS)
+def flux(*, allow_failures: bool, **arguments: Any) -> None:
+    """Call each gene family present, fragment or absent in each genome, and fit rates on a tree (Hao & Golding 2010).
+
+    INPUT is related prokaryotes with their DNA, annotated or bare: strains of a species, or up to an order.
+
+    \b
+      regnum flux hpylori/ -o results
+      regnum flux --samples samples.tsv --by genus -o results
+      regnum flux --table gene_presence_absence.csv --tree core.nwk -o results
+    """
+    from regnum.pipeline.engine import interrupts
+
+    with interrupts.deferred():
+        from regnum.pipeline import flux
+
+        results = flux(**arguments)
+    if not arguments["quiet"]:
+        if {"flux_fits", "flux_trees"} <= set(results.tables):
+            print_query(results, _BEST_FITS)
+        notes = results.notes("flux_families", "flux_trees", "flux_fits")
+        notes[_NOTES_SHOWN:] = ["The table notes has more."] * (len(notes) > _NOTES_SHOWN)
+        print_report_path(results, *notes, with_path=results.summary is None)
+    finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
+
+
+@click.command(short_help="Write a clade's states as Roary or Panaroo would.")
+@click.argument("results")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The file to write.")
+@click.option("--clade", metavar="NAME", help="Needed if there are several.")
+@_choice("format", "states rtab roary panaroo", "[default: rtab for a .Rtab file, panaroo for .csv, else states]")
+@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+def export_states(**arguments: Any) -> None:
+    """Write the states of a clade of RESULTS as a table with a row per family and a column per genome.
+
+    \b
+      regnum export-states results -o hpylori.states.tsv
+      regnum export-states results --clade saureus --format roary -o gene_presence_absence.csv
+    """
+    from regnum.pipeline import export_states
+
+    export_states(**arguments)
