@@ -1,0 +1,1 @@
+"""Gene flux with truncated genes (Hao & Golding 2010)."""

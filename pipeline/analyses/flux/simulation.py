@@ -1,0 +1,136 @@
+"""Write a clade of simulated genomes, whose tree, states and rates are known."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from regnum.kernels.arrays import Mask2
+from regnum.kernels.flux.genomes import SimulatedGenome, simulate_genomes
+from regnum.kernels.flux.genomes_evolution import Genes, random_genes, random_tree
+from regnum.kernels.flux.states import PRESENT, StateTable
+from regnum.kernels.phylo.models import Model, symmetric
+from regnum.kernels.phylo.simulation import simulate_alignment
+from regnum.kernels.phylo.tree import Tree
+from regnum.pipeline.results import PathLike
+
+_LINE = 60  # bases
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedClade:
+    """The truth. Files and the rows of the masks are in the order of the table's genomes; columns are its families.
+
+    Attributes
+    ----------
+    is_cut
+        Present, but parted by a contig's end or a run of N.
+    is_unannotated
+        Present and uncut, but with no annotated copy.
+    """
+
+    tree: Tree
+    table: StateTable
+    files: tuple[Path, ...]
+    is_cut: Mask2
+    is_unannotated: Mask2
+
+
+def simulate_clade(
+    folder: PathLike,
+    n_genomes: int,
+    n_families: int = 300,
+    *,
+    mu: float = 2.0,
+    beta: float = 0.5,
+    gamma: float = 2.0,
+    frequencies: Sequence[float] = (0.3, 0.05, 0.65),
+    shape: float | None = None,
+    divergence: float = 0.05,
+    contigs: int = 1,
+    seed: int = 0,
+    prefix: str = "genome",
+    genes: Sequence[str] | None = None,
+) -> SimulatedClade:
+    """Write a GFF3 file with its DNA for each genome. A gene's id is its genome and family: see `true_family`.
+
+    Parameters
+    ----------
+    n_families
+        Each is whole in at least one genome.
+    mu, beta, gamma, frequencies, shape
+        The model of gene flux. The frequencies are those of absent, fragment and present.
+    divergence
+        The mean distance between two genomes, in nucleotide substitutions per site of the core genes.
+    contigs
+        One is a circular chromosome. More are a draft, which has half as many runs of N too.
+    genes
+        Coding sequences of over 100 residues, the first of which become the families' ancestors. Without them the
+        ancestors are random.
+    """
+    if n_families < 1 or (genes is not None and len(genes) < n_families):
+        raise ValueError("a clade needs at least one family, and where genes are given, one for each family")
+    rng = np.random.default_rng(seed)
+    genomes = _numbered(prefix, n_genomes)
+    tree = random_tree(genomes, divergence, rng)
+    model = Model(symmetric([1, beta, gamma], 3), np.array(frequencies, float), shape, 8)
+    table = _draw_states(tree, model, mu, _numbered("family", n_families), rng)
+    ancestors = random_genes(n_families, rng) if genes is None else Genes.of(genes[:n_families])
+
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    files = tuple(Path(folder, f"{genome}.gff") for genome in table.genomes)
+    is_cut, is_annotated = np.zeros((2, n_genomes, n_families), np.bool_)
+    for genome in simulate_genomes(tree, table, ancestors, contigs, rng):
+        is_cut[genome.row, genome.families[genome.is_cut]] = True
+        is_annotated[genome.row, genome.families[genome.is_annotated]] = True
+        with files[genome.row].open("wb") as file:
+            file.writelines(_gff(genome, table.genomes[genome.row], table.families, is_circular=contigs == 1))
+    return SimulatedClade(tree, table, files, is_cut, (table.states == PRESENT) & ~is_annotated & ~is_cut)
+
+
+def true_family(gene_id: str) -> str:
+    """Of a simulated gene: `genome3_family042` and its paralog `genome3_family042b` are of `family042`."""
+    return gene_id.rpartition("_")[2].removesuffix("b")
+
+
+def _numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1))
+
+
+def _draw_states(
+    tree: Tree, model: Model, mu: float, families: tuple[str, ...], rng: np.random.Generator
+) -> StateTable:
+    scaled = Tree(tree.parents, tree.lengths * mu, tree.labels, tree.supports)
+    states = np.empty((len(tree.tips), 0), np.uint8)
+    while states.shape[1] < len(families):
+        drawn = simulate_alignment(scaled, model, len(families), rng).rows
+        states = np.hstack([states, drawn[:, (drawn == PRESENT).any(axis=0)]])
+    order = np.argsort(tree.tip_labels)
+    return StateTable(tuple(sorted(tree.tip_labels)), families, np.ascontiguousarray(states[order, : len(families)]))
+
+
+def _gff(genome: SimulatedGenome, name: str, families: Sequence[str], is_circular: bool) -> Iterator[bytes]:
+    offsets = genome.contig_offsets
+    contigs = _numbered(f"{name}_contig", len(offsets) - 1)
+    lengths = dict(zip(contigs, np.diff(offsets).tolist(), strict=True))
+    rows = ["##gff-version 3", *(f"##sequence-region {contig} 1 {length}" for contig, length in lengths.items())]
+    if is_circular:
+        rows += [f"{contigs[0]}\tregnum\tregion\t1\t{offsets[1]}\t.\t+\t.\tID={contigs[0]};Is_circular=true"]
+    on = np.searchsorted(offsets, genome.starts, "right") - 1
+    places = (on, genome.starts - offsets[on] + 1, genome.ends - offsets[on], genome.is_reverse)
+    columns = (
+        column[genome.is_annotated].tolist()
+        for column in (*places, genome.families, genome.is_paralog, genome.is_fragment)
+    )
+    for contig, start, end, is_reverse, family, is_paralog, is_fragment in zip(*columns, strict=True):
+        gene = f"{name}_{families[family]}{'b' * is_paralog}"
+        rows.append(
+            f"{contigs[contig]}\tregnum\tCDS\t{start}\t{end}\t.\t{'+-'[is_reverse]}\t0\t"
+            f"ID={gene};locus_tag={gene};product=simulated protein {family + 1}{';pseudo=true' * is_fragment}"
+        )
+    yield "\n".join([*rows, "##FASTA\n"]).encode()
+    for contig, (start, end) in zip(contigs, pairwise(offsets), strict=True):
+        dna = genome.dna[start:end].tobytes()
+        yield b"\n".join([f">{contig}".encode(), *(dna[at : at + _LINE] for at in range(0, len(dna), _LINE)), b""])
