@@ -83,7 +83,7 @@ class _Loci:
     """The places on the chromosome, in order: each is a spacer and then a gene, on either strand."""
 
     def __init__(self, is_present: Mask, rng: np.random.Generator) -> None:
-        n_families = is_present.shape[1]
+        n_families: int = is_present.shape[1]
         is_duplicated = rng.random(n_families) < _DUPLICATED
         order = rng.permutation(n_loci := n_families + int(is_duplicated.sum()))
         self.families = np.append(np.arange(n_families), np.flatnonzero(is_duplicated))[order]

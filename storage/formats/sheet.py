@@ -16,10 +16,12 @@ from regnum.storage.formats.compressed import read_content
 from regnum.storage.formats.text import decode
 from regnum.storage.wording import listing
 
-_SEPARATORS = "\t,;|"
-_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+SEPARATORS = "\t,;|"
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "nd", "n.d.", "unknown", "-", "?", "."}
-_HEADER_WITHIN = 50  # rows of title or comment that may stand above the header
+HEADER_WITHIN = 50  # rows of title or comment that may stand above the header
+# A spreadsheet runs a cell that begins as a FORMULA, unless all of it is a NUMBER. A leading apostrophe keeps it text.
+FORMULA, NUMBER = r"(\s*[=+@-]|[\t\r])", r"[+-]?\d*\.?\d*"
 
 
 class NoHeaderError(InputError):
@@ -70,7 +72,7 @@ def read_sheet(
     for rows in _readings(path):
         found = [
             (sum(column in aliases for column in columns), -number, columns)
-            for number, headings in enumerate(rows[:_HEADER_WITHIN], start=1)
+            for number, headings in enumerate(rows[:HEADER_WITHIN], start=1)
             if not set(one_of).isdisjoint(columns := _name_columns(headings, aliases)) and not _is_unsplit(headings)
         ]
         first = next((row for row in rows if any(row) and not row[0].startswith("#")), [])
@@ -89,7 +91,7 @@ def read_sheet(
 
 
 def _is_unsplit(cells: Sequence[str]) -> bool:
-    return len(cells) == 1 and any(separator in cells[0] for separator in _SEPARATORS)
+    return len(cells) == 1 and any(separator in cells[0] for separator in SEPARATORS)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -122,12 +124,12 @@ def _readings(path: str) -> Iterator[list[list[str]]]:
     """The ways to take the file as rows of cells: each worksheet, or each separator."""
     content = read_content(path, limits.MAX_TABLE_BYTES).tobytes()
     try:
-        yield from _worksheets(content) if content.startswith(_WORKBOOK_MAGIC) else _splittings(content)
+        yield from worksheets(content) if content.startswith(WORKBOOK_MAGIC) else _splittings(content)
     except ValueError as error:
         raise InputError(path, f"cannot be read as a table ({error}). Save it as TSV, CSV or xlsx.") from None
 
 
-def _worksheets(content: bytes) -> Iterator[list[list[str]]]:
+def worksheets(content: bytes) -> Iterator[list[list[str]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     def text(cell: object) -> str:
@@ -145,7 +147,7 @@ def _worksheets(content: bytes) -> Iterator[list[list[str]]]:
 def _splittings(content: bytes) -> Iterator[list[list[str]]]:
     if (text := decode(content)) is None:
         raise ValueError("it is not text")
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
             yield [list(map(str.strip, row)) for row in reader]
@@ -188,4 +190,4 @@ def _under_header(path: str, columns: list[str], header_number: int, body: list[
 def _swallows_rows(cell: str, columns: Sequence[str]) -> bool:
     """Whether a line inside a quoted cell has as many separators as a whole row."""
     lines = cell.splitlines()[1:]
-    return any(line.count(separator) == len(columns) - 1 for line in lines for separator in _SEPARATORS)
+    return any(line.count(separator) == len(columns) - 1 for line in lines for separator in SEPARATORS)
