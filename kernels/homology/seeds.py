@@ -1,0 +1,110 @@
+"""The words from which alignments grow, and which of them suit how divergent a clade is."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from regnum.kernels.arrays import Bytes, Ints
+from regnum.kernels.homology.scoring import RESIDUES, UNKNOWN
+from regnum.kernels.homology.sequences import SCRAMBLE, Sequences
+from regnum.kernels.homology.thresholds import SEEDS
+from regnum.kernels.homology.vectors import LANES
+from regnum.kernels.jit import kernel
+from regnum.kernels.text.spans import Spans
+
+_EXACT = " ".join(RESIDUES[:UNKNOWN])
+_WORD = 8  # residues, of the words that measure divergence
+_SAMPLED_GENOMES = 8
+MOST_PLACES = 6
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """Two places seed an alignment if their residues are of the same groups wherever `shape` has a 1.
+
+    Attributes
+    ----------
+    identities
+        How many of the 64 residues around the two places must be the same.
+    gapless_score
+        What the seed must score once it is extended without gaps.
+    divergence
+        The most for which these seeds are chosen.
+    """
+
+    groups: str
+    shape: str
+    identities: int
+    gapless_score: int
+    divergence: float
+
+    @property
+    def n_words(self) -> int:
+        return int(len(self.groups.split()) ** self.shape.count("1"))
+
+    def digits(self) -> tuple[Ints, Ints]:
+        """The places of a word, and what a residue at each adds to its number: too much if it is no amino acid."""
+        groups = self.groups.split()
+        places = np.flatnonzero([mark == "1" for mark in self.shape])
+        digits = np.zeros((MOST_PLACES, LANES), np.int64)
+        digits[: len(places)] = self.n_words
+        for number, group in enumerate(groups):
+            for residue in group:
+                digits[: len(places), RESIDUES.index(residue)] = number * len(groups) ** np.arange(len(places))
+        return np.pad(places, (0, MOST_PLACES - len(places))), digits.ravel()
+
+
+_SETTINGS = dict(
+    zip(
+        SEEDS,
+        (
+            Seeds(_EXACT, "110111", 14, 45, 0.08),
+            Seeds(_EXACT, "11011", 13, 40, 0.2),
+            Seeds(_EXACT, "1101", 13, 40, 1.0),
+        ),
+        strict=True,
+    )
+)
+
+
+def seeds_named(name: str) -> Seeds:
+    if name not in _SETTINGS:
+        raise ValueError(f"no seeds are called {name!r}; there are {', '.join(SEEDS)}")
+    return _SETTINGS[name]
+
+
+def choose_seeds(name: str, divergence: float) -> str:
+    """`name`, or for "auto" the fastest seeds that suit the divergence."""
+    return next(each for each in SEEDS if divergence <= _SETTINGS[each].divergence) if name == "auto" else name
+
+
+def measure_divergence(proteins: Spans, genomes: Ints, hashes: Ints) -> float:
+    """About the share of residues that differ between two genomes, without aligning them.
+
+    It is the mean of ``1 - s ** (1 / 8)`` over the pairs of up to eight genomes, where s is the share of the smaller
+    genome's words of eight residues that the other has too. The proteins' `hashes` pick the genomes.
+    """
+    numbers, genomes = np.unique(genomes, return_inverse=True)
+    sums = np.zeros(len(numbers), np.int64)
+    np.add.at(sums, genomes, hashes)
+    sampled = np.argsort(sums)[:_SAMPLED_GENOMES]
+    sketches = [np.unique(_sampled_words(Sequences.of(proteins[genomes == each]).residues)) for each in sampled]
+    shares = [
+        len(np.intersect1d(one, other, assume_unique=True)) / min(len(one), len(other))
+        for one, other in itertools.combinations(filter(len, sketches), 2)
+    ]
+    return float(1 - np.mean(np.array(shares) ** (1 / _WORD))) if shares else 0.0
+
+
+@kernel
+def _sampled_words(residues: Bytes) -> Ints:
+    """One word in 64, the same ones in every genome."""
+    words = np.empty(len(residues), np.int64)
+    word = run = n_words = 0
+    for residue in residues:
+        word = (word << 5 | residue) & ((1 << 5 * _WORD) - 1)
+        run = run + 1 if residue < UNKNOWN else 0
+        words[n_words] = word
+        n_words += (run >= _WORD) & (np.uint64(word) * SCRAMBLE < np.uint64(1 << 58))
+    return words[:n_words]
