@@ -6,10 +6,11 @@ import numpy as np
 
 from regnum.kernels.arrays import ByteBuffer, Bytes, Floats, Ints, Mask
 from regnum.kernels.codon.genetic_code import BASES, GeneticCode
-from regnum.kernels.homology.scoring import STOP, UNKNOWN, encode, evalues, least_scores
+from regnum.kernels.homology.scoring import STOP, UNKNOWN, encode
 from regnum.kernels.homology.search import Search
 from regnum.kernels.homology.seeds import seeds_named
 from regnum.kernels.homology.sequences import Sequences
+from regnum.kernels.homology.significance import evalues
 from regnum.kernels.homology.thresholds import Thresholds
 from regnum.kernels.jit import kernel
 from regnum.kernels.text.spans import Spans
@@ -63,8 +64,7 @@ class DnaSearch:
         overhang = 4 * self._queries.lengths.max(initial=0) + 300
         read = (contigs.lengths + is_circular * np.minimum(contigs.lengths, overhang)) * (len(rows) > 0)
         frames = _six_frames(contigs, read, code)
-        least = least_scores(self._thresholds.evalue, queries.lengths, n_residues)
-        found = Search(queries, least, 0.0, self._seeds).align(frames)
+        found = Search(queries, self._seeds, self._thresholds.evalue, n_residues).align(frames, adjusts=False)
 
         contig, frame = np.divmod(found.sequence, 6)
         is_reverse, size = frame >= 3, contigs.lengths[contig]
@@ -92,7 +92,7 @@ class DnaSearch:
             end=(start + n_bases)[best],
             strand=np.where(is_reverse[best], -1, 1),
             score=found.score[best],
-            evalue=evalues(found.score[best], length[best], n_residues),
+            evalue=evalues(found.score[best], length[best], frames.lengths[found.sequence[best]], n_residues),
             coverage=(span / length)[best],
             stops=np.array(stops, np.int64),
             is_at_break=np.isin(found.protein[best], found.protein[could_be_whole]),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from regnum.kernels.arrays import Ints, Ints2, offsets_of
-from regnum.kernels.homology.scoring import least_scores
 from regnum.kernels.homology.search import Search
 from regnum.kernels.homology.seeds import Seeds, choose_seeds, measure_divergence, seeds_named
 from regnum.kernels.homology.sequences import Sequences, summarise
+from regnum.kernels.homology.significance import evalues
 from regnum.kernels.homology.thresholds import Thresholds
 from regnum.kernels.text.spans import Spans
 
@@ -54,21 +54,25 @@ def find_families(
 
     divergence = measure_divergence(proteins, genomes, hashes[ranks])
     seeds = choose_seeds(seeds, divergence)
-    least = least_scores(thresholds.evalue, proteins.lengths[distinct], n_residues)
-    roots = _link(proteins[distinct], least, thresholds.coverage, seeds_named(seeds), None if exact else own_scores)
+    roots = _link(proteins[distinct], own_scores, thresholds, n_residues, seeds_named(seeds), exact)
 
     # Copies of a protein too short to match even itself are not linked to each other.
-    is_linked = (own_scores >= least) | (np.bincount(roots)[roots] > 1)
+    lengths = proteins[distinct].lengths
+    is_linked = (evalues(own_scores, lengths, lengths, n_residues) <= thresholds.evalue) | (
+        np.bincount(roots)[roots] > 1
+    )
     rows = np.arange(len(proteins))
     firsts = np.full(len(distinct), len(proteins))
     np.minimum.at(firsts, roots, distinct)
     return Families(np.where(is_linked[ranks], firsts[roots][ranks], rows), seeds, divergence, n_residues)
 
 
-def _link(proteins: Spans, least: Ints, coverage: float, seeds: Seeds, own_scores: Ints | None) -> Ints:
+def _link(
+    proteins: Spans, own_scores: Ints, thresholds: Thresholds, n_residues: int, seeds: Seeds, exact: bool
+) -> Ints:
     """A label for the component of each protein. They come shortest first, and are laid out a batch at a time."""
     lengths = proteins.lengths
-    partners = np.searchsorted(lengths, lengths * coverage * (1 - _GAPS))
+    partners = np.searchsorted(lengths, lengths * thresholds.coverage * (1 - _GAPS))
     offsets = offsets_of(lengths)
     roots = np.arange(len(proteins))
     kept, done = roots[:0].copy(), 0
@@ -79,9 +83,8 @@ def _link(proteins: Spans, least: Ints, coverage: float, seeds: Seeds, own_score
         rows = np.append(kept, np.arange(done, end))
         labels, firsts, places = np.unique(roots[rows], return_index=True, return_inverse=True)
         parents = firsts[places]
-        search = Search(Sequences.of(proteins[rows]), least[rows], coverage, seeds)
-        scores = None if own_scores is None else own_scores[rows]
-        is_spare = search.link(np.searchsorted(rows, partners[rows]), len(kept), parents, scores)
+        search = Search(Sequences.of(proteins[rows]), seeds, thresholds.evalue, n_residues, thresholds.coverage)
+        is_spare = search.link(np.searchsorted(rows, partners[rows]), len(kept), parents, own_scores[rows], exact=exact)
         roots[labels] = roots[rows[parents[firsts]]]
         roots[:end] = roots[roots[:end]]
         kept, done = rows[~is_spare], end
@@ -93,8 +96,7 @@ def inside_longer(queries: Spans, thresholds: Thresholds, seeds: str) -> Ints:
     order = np.lexsort((summarise(queries)[0], queries.lengths))
     sequences = Sequences.of(queries[order])
     lengths = sequences.lengths
-    least = least_scores(thresholds.evalue, lengths, lengths.sum())
-    search = Search(sequences, least, thresholds.coverage, seeds_named(seeds))
+    search = Search(sequences, seeds_named(seeds), thresholds.evalue, lengths.sum(), thresholds.coverage)
     found = search.align(sequences, np.searchsorted(lengths, lengths))
     best = _best_of_each(found.protein, found.score, found.sequence)
     longer = np.full(len(queries), -1)
@@ -110,16 +112,16 @@ def reciprocal_best_hits(one: Spans, other: Spans, evalue: float, seeds: str = "
     hashes, other_hashes = summarise(one)[0], summarise(other)[0]
     genomes = np.repeat([0, 1], [len(one), len(other)])
     divergence = measure_divergence(Spans.concatenate([one, other]), genomes, np.append(hashes, other_hashes))
-    least = least_scores(evalue, other.lengths, one.lengths.sum())
-    search = Search(Sequences.of(other), least, 0.0, seeds_named(choose_seeds(seeds, divergence)))
+    search = Search(Sequences.of(other), seeds_named(choose_seeds(seeds, divergence)), evalue, one.lengths.sum())
     found = search.align(Sequences.of(one))
     found = found.at(np.lexsort((found.protein, found.sequence)))
     best = np.intersect1d(
         _best_of_each(found.sequence, found.score, other_hashes[found.protein]),
         _best_of_each(found.protein, found.score, hashes[found.sequence]),
     )
-    best = best[found.score[best] >= least_scores(evalue, one.lengths[found.sequence[best]], other.lengths.sum())]
-    return np.column_stack([found.sequence[best], found.protein[best]])
+    found = found.at(best)
+    backwards = evalues(found.score, one.lengths[found.sequence], other.lengths[found.protein], other.lengths.sum())
+    return np.column_stack([found.sequence, found.protein])[backwards <= evalue]
 
 
 def _best_of_each(groups: Ints, scores: Ints, ties: Ints) -> Ints:

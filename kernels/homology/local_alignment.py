@@ -7,7 +7,7 @@ import functools
 
 import numpy as np
 
-from regnum.kernels.arrays import Bytes, Vector
+from regnum.kernels.arrays import Bytes
 from regnum.kernels.homology.scoring import GAP_EXTEND, GAP_OPEN, RESIDUES, blosum62
 from regnum.kernels.homology.vectors import (
     LANES,
@@ -25,7 +25,6 @@ from regnum.kernels.jit import helper
 
 WALL = len(RESIDUES)  # the code of what lies between sequences
 _DROP = 20  # a gapless match stops growing when it has fallen this far below its best
-_RAMP = GAP_EXTEND * np.arange(LANES, dtype=np.int32)
 
 
 @functools.cache
@@ -50,34 +49,33 @@ def extend(table: Bytes, one: Bytes, at: int, other: Bytes, other_at: int, step:
 
 
 @helper
-def room_to_align(longest: int, widest: int) -> tuple[Vector, Vector]:
-    """For `one` of up to `longest` residues and a band of up to `widest` diagonals."""
-    return np.empty(longest + widest + 2 * LANES, np.uint8), np.empty(2 * widest + 6 * LANES, np.int32)
-
-
-@helper
 def best_end(
-    table: Bytes, one: Bytes, other: Bytes, lowest: int, width: int, step: int, room: tuple[Vector, Vector]
+    table: Bytes, unit: int, one: Bytes, other: Bytes, lowest: int, width: int, step: int
 ) -> tuple[int, int, int]:
     """The best score in `width` diagonals from `lowest` on, and how far into each protein its alignment ends.
 
     `width` is a multiple of LANES. Of equal alignments the first to end is taken. With a `step` of -1 both
-    proteins are read backwards, and diagonals and ends are counted that way.
+    proteins are read backwards, and diagonals and ends are counted that way. `table` counts `unit` for a score of 1.
     """
-    facing, cells = room
     first_row, end_row = max(0, 1 - lowest - width), min(len(one), len(other) - lowest)
-    for place in range(end_row - first_row + width):
+    facing = np.empty(max(end_row - first_row, 0) + width, np.uint8)
+    for place in range(len(facing)):
         column = first_row + lowest + place
         is_inside = 0 <= column < len(other)
         facing[place] = other[np.uint64(column if step > 0 else len(other) - 1 - column)] if is_inside else WALL
 
     # The cells of the last row come first, then what each offers to a gap that goes down from it.
-    cells[: 2 * width + LANES] = 0
+    cells = np.zeros(2 * width + LANES, np.int32)
+    opening, extension = GAP_OPEN * unit, GAP_EXTEND * unit
+    for lane in range(LANES):
+        cells[lane] = lane * extension
+    first_ramp = load(cells, 0)
+    cells[:LANES] = 0
     zero = plus(0, 0)
     best, best_at = zero, zero
     for row in range(end_row - first_row):
         residue = one[np.uint64(first_row + row if step > 0 else len(one) - 1 - first_row - row)]
-        ramp, leftwards = load(_RAMP, 0), zero
+        ramp, leftwards = first_ramp, zero
         for lane in range(0, width, LANES):
             down = next_lanes(load(cells, width + lane), load(cells, width + lane + LANES))
             scores = plus(load(cells, lane), look_up(table, np.int64(residue) * LANES, facing, row + lane))
@@ -86,10 +84,10 @@ def best_end(
             best = larger(best, scores)
             # With the cost of its length added back, the best gap along the row is a running maximum.
             leftwards = running_maximum(leftwards, plus(scores, ramp))
-            scores = larger(scores, minus(leftwards, plus(ramp, GAP_OPEN)))
+            scores = larger(scores, minus(leftwards, plus(ramp, opening)))
             store(cells, lane, scores)
-            store(cells, width + lane, minus(larger(minus(scores, GAP_OPEN), down), GAP_EXTEND))
-            ramp = plus(ramp, GAP_EXTEND * LANES)
+            store(cells, width + lane, minus(larger(minus(scores, opening), down), extension))
+            ramp = plus(ramp, extension * LANES)
 
     store(cells, 0, best)
     store(cells, LANES, best_at)

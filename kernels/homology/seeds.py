@@ -6,22 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from regnum.kernels.arrays import Bytes, Ints
-from regnum.kernels.homology.scoring import RESIDUES, UNKNOWN
+from regnum.kernels.homology.scoring import UNKNOWN
 from regnum.kernels.homology.sequences import SCRAMBLE, Sequences
 from regnum.kernels.homology.thresholds import SEEDS
-from regnum.kernels.homology.vectors import LANES
 from regnum.kernels.jit import kernel
 from regnum.kernels.text.spans import Spans
 
-_EXACT = " ".join(RESIDUES[:UNKNOWN])
 _WORD = 8  # residues, of the words that measure divergence
 _SAMPLED_GENOMES = 8
-MOST_PLACES = 6
 
 
 @dataclass(frozen=True)
 class Seeds:
-    """Two places seed an alignment if their residues are of the same groups wherever `shape` has a 1.
+    """Two places seed an alignment if their residues are the same wherever `shape` has a 1.
 
     Attributes
     ----------
@@ -33,35 +30,23 @@ class Seeds:
         The most for which these seeds are chosen.
     """
 
-    groups: str
     shape: str
     identities: int
     gapless_score: int
     divergence: float
 
     @property
-    def n_words(self) -> int:
-        return int(len(self.groups.split()) ** self.shape.count("1"))
-
-    def digits(self) -> tuple[Ints, Ints]:
-        """The places of a word, and what a residue at each adds to its number: too much if it is no amino acid."""
-        groups = self.groups.split()
-        places = np.flatnonzero([mark == "1" for mark in self.shape])
-        digits = np.zeros((MOST_PLACES, LANES), np.int64)
-        digits[: len(places)] = self.n_words
-        for number, group in enumerate(groups):
-            for residue in group:
-                digits[: len(places), RESIDUES.index(residue)] = number * len(groups) ** np.arange(len(places))
-        return np.pad(places, (0, MOST_PLACES - len(places))), digits.ravel()
+    def places(self) -> Ints:
+        return np.flatnonzero([mark == "1" for mark in self.shape])
 
 
 _SETTINGS = dict(
     zip(
         SEEDS,
         (
-            Seeds(_EXACT, "110111", 14, 45, 0.08),
-            Seeds(_EXACT, "11011", 13, 40, 0.2),
-            Seeds(_EXACT, "1101", 13, 40, 1.0),
+            Seeds("110111", 14, 45, 0.08),
+            Seeds("11011", 13, 40, 0.2),
+            Seeds("1101", 13, 40, 1.0),
         ),
         strict=True,
     )

@@ -1,0 +1,144 @@
+"""From hits to alignments: extend each without gaps, gather them into bands, and align within a band."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from regnum.kernels.arrays import Bytes, Ints2
+from regnum.kernels.homology.local_alignment import best_end, extend
+from regnum.kernels.homology.sequences import Sequences
+from regnum.kernels.homology.significance import FINE, adjusted_table, log_evalue, rough_least_score
+from regnum.kernels.homology.vectors import LANES
+from regnum.kernels.jit import helper
+
+PROTEIN, LOW, HIGH, SCORE = range(4)  # the columns of gapless matches and of bands; LOW and HIGH are diagonals
+LONGEST_GAP = 64  # matches whose diagonals are further apart belong to different alignments
+_REMEMBERED = 1 << 12  # diagonals
+_CHANCE_SCORE = 20  # what a match near another one scores by chance
+_NARROW, _WIDE = 12, 44  # diagonals on either side of the matches, for a first look and for the alignment
+_BAND_SHARE, _FIRST_LOOK_SHARE = 0.2, 0.6  # of the score needed, below which a band is given up
+
+
+class Rules(NamedTuple):
+    """What an alignment must reach. `adjusts` fits the scores to the compositions of each pair."""
+
+    table: Bytes
+    evalue: float
+    n_residues: float
+    coverage: float
+    adjusts: bool
+
+
+@helper
+def least_span(length: int, coverage: float) -> int:
+    return math.ceil(length * coverage - 1e-9)
+
+
+@helper
+def no_extensions() -> Ints2:
+    """For some diagonals of late, how far they have been extended."""
+    return np.zeros((_REMEMBERED, 2), np.int64)
+
+
+@helper
+def is_extended(extensions: Ints2, at: int, entry: int) -> bool:
+    slot = (at - entry) & (_REMEMBERED - 1)
+    return bool((extensions[slot, 0] == at - entry) & (extensions[slot, 1] > at))
+
+
+@helper
+def extend_hit(
+    table: Bytes, letters: Bytes, at: int, residues: Bytes, entry: int, extensions: Ints2
+) -> tuple[int, int]:
+    """The score and length of the gapless match through a hit."""
+    right, n_right = extend(table, residues, entry, letters, at, 1)
+    left, n_left = extend(table, residues, entry - 1, letters, at - 1, -1)
+    slot = (at - entry) & (_REMEMBERED - 1)
+    extensions[slot, 0], extensions[slot, 1] = at - entry, at + n_right
+    return left + right, n_left + n_right
+
+
+@helper
+def note_match(matches: Ints2, row: int, protein: int, diagonal: int, score: int) -> None:
+    matches[row, PROTEIN], matches[row, LOW], matches[row, HIGH], matches[row, SCORE] = (
+        protein,
+        diagonal,
+        diagonal,
+        score,
+    )
+
+
+@helper
+def gather_bands(matches: Ints2, proteins: Sequences, rules: Rules) -> Ints2:
+    """Runs of a protein's matches on nearby diagonals, if they promise enough; the most promising first."""
+    keys = np.empty(len(matches), np.int64)
+    for row in range(len(matches)):
+        keys[row] = (matches[row, PROTEIN] << 33) + matches[row, LOW]
+    bands, last = np.empty((len(matches), 4), np.int64), -1
+    for row in np.argsort(keys):
+        protein, diagonal, score = matches[row, PROTEIN], matches[row, LOW], matches[row, SCORE]
+        if (
+            last >= 0
+            and bands[last, PROTEIN] == protein
+            and diagonal - bands[last, HIGH] <= LONGEST_GAP
+            # Or a tandem repeat would make one band of all its copies.
+            and diagonal - bands[last, LOW] <= 4 * (proteins.ends[protein] - proteins.starts[protein])
+        ):
+            bands[last, HIGH] = diagonal
+            bands[last, SCORE] += max(score - _CHANCE_SCORE, 0)
+        else:
+            last += 1
+            note_match(bands, last, protein, diagonal, score)
+
+    n_kept = 0
+    for row in range(last + 1):
+        length = proteins.ends[bands[row, PROTEIN]] - proteins.starts[bands[row, PROTEIN]]
+        if bands[row, SCORE] >= _BAND_SHARE * rough_least_score(length, rules.evalue, rules.n_residues):
+            keys[n_kept] = row - (bands[row, SCORE] << 32)
+            n_kept += 1
+    kept = np.empty((n_kept, 4), np.int64)
+    for row, place in enumerate(np.argsort(keys[:n_kept])):
+        for column in range(4):
+            kept[row, column] = bands[keys[place] & 0xFFFFFFFF, column]
+    return kept
+
+
+@helper
+def _around(low: int, high: int, margin: int) -> tuple[int, int]:
+    width = (high - low + 2 * margin + LANES) // LANES * LANES
+    return (low + high + 1 - width) // 2, width
+
+
+@helper
+def align_band(
+    protein: Bytes, sequence: Bytes, low: int, high: int, sequence_span: int, rules: Rules
+) -> tuple[int, int, int, int, int]:
+    """The best alignment around diagonals `low` to `high`: its score, and its start and end in each of the two.
+
+    The score is 0 if it breaks the rules, or spans less of the sequence than `sequence_span`.
+    """
+    failed = 0, 0, 0, 0, 0
+    table, unit, forwards = rules.table, np.int64(1), np.int64(1)
+    lowest, width = _around(low, high, _NARROW)
+    score, protein_end, end = best_end(table, unit, protein, sequence, lowest, width, forwards)
+    if score < _FIRST_LOOK_SHARE * rough_least_score(len(protein), rules.evalue, rules.n_residues):
+        return failed
+
+    if rules.adjusts:
+        table, unit = adjusted_table(table, protein, sequence), FINE
+    lowest, width = _around(low, high, _WIDE)
+    score, protein_end, end = best_end(table, unit, protein, sequence, lowest, width, forwards)
+    score = (score + unit // 2) // unit
+    protein_span = least_span(len(protein), rules.coverage)
+    if protein_end < protein_span or end < sequence_span:
+        return failed
+    if log_evalue(float(score), len(protein), len(sequence), rules.n_residues) > math.log(rules.evalue):
+        return failed
+
+    # Of all that ends there, the best is the same alignment: reading backwards finds its start.
+    turned = end - protein_end - (lowest + width - 1)
+    _, n_rows, n_columns = best_end(table, unit, protein[:protein_end], sequence[:end], turned, width, -forwards)
+    if n_rows < protein_span or n_columns < sequence_span:
+        return failed
+    return score, end - n_columns, end, protein_end - n_rows, protein_end
