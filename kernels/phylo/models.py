@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammainc, gammaincinv
 
 from regnum.kernels.arrays import Floats, Floats2, Floats4
 
@@ -14,10 +13,18 @@ LONGEST = 10.0  # substitutions per site: no distance or branch is estimated bey
 _EQUAL_BASES = (0.25, 0.25, 0.25, 0.25)
 
 
-def gamma_rates(shape: float, n_categories: int) -> Floats:
-    """The mean rates of equally likely slices of a gamma distribution with mean 1 (Yang 1994)."""
+def gamma_rates(shape: float, n_categories: int, medians: bool = False) -> Floats:
+    """The mean rates of equally likely slices of a gamma distribution with mean 1 (Yang 1994).
+
+    With `medians`, the slices' medians, scaled to a mean of 1.
+    """
+    from scipy.special import gammainc, gammaincinv  # slow to import, and models with one rate do without
+
     if not 0 < shape < math.inf or n_categories < 1:
         raise ValueError("gamma rates need a positive, finite shape and at least one category")
+    if medians:
+        middles: Floats = gammaincinv(shape, (np.arange(n_categories) + 0.5) / n_categories)
+        return middles / float(middles.mean())
     borders = gammaincinv(shape, np.linspace(0, 1, n_categories + 1))
     rates: Floats = n_categories * np.diff(gammainc(shape + 1, borders))
     return rates

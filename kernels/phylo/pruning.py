@@ -1,35 +1,39 @@
 """The likelihood of a fixed tree under any transition matrices, by Felsenstein's pruning in double precision.
 
-Nothing here needs a model to be reversible or the same on all branches, or a tree to be binary. Sites that agree
-on all tips below a node share one row of that node's partial likelihoods (Kobert, Stamatakis & Flouri 2017).
+Nothing here needs a model to be reversible or the same on all branches, or a tree to be binary. Four categories go
+through the tree at once. A row of partial likelihoods is a quad for each state, and one for its binary exponent.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2, Floats3, Floats4, Ints, offsets_of, ratio
-from regnum.kernels.jit import kernel
+from regnum.kernels.arrays import Floats, Floats2, Floats3, Floats4, Ints, offsets_of
+from regnum.kernels.jit import helper, kernel
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.models import Model
+from regnum.kernels.phylo.packs import aligned_zeros
+from regnum.kernels.phylo.quads import WIDTH, Quads5, binary_scale, filled, in_quads, load, out_of_quads, store
+from regnum.kernels.phylo.repeats import Layout, Rows, lay_out
 from regnum.kernels.phylo.tree import Tree
 
-_RESCALE_BELOW = 1e-60
+_TINY = 1e-290  # added to a divisor that is zero only if its dividend is
 
 
 def site_log_likelihoods(tree: Tree, alignment: Alignment, model: Model) -> Floats:
     """The log-likelihood of each site; minus infinity where lengths of zero make it impossible."""
-    transitions = model.transitions(tree.lengths[1:])
-    return Likelihood(Pruning(tree, alignment), transitions, model.frequencies).site_log_likelihoods
+    transitions = in_quads(model.transitions(tree.lengths[1:]).swapaxes(0, 1))
+    roots = in_quads(np.tile(model.frequencies, (len(model.rates), 1)))
+    logs = Pruning(tree, alignment).pattern_log_likelihoods(transitions, roots)
+    return log_mean_exp(out_of_quads(logs, len(model.rates)))[alignment.patterns.of_sites]
 
 
-class _Layout(NamedTuple):
-    """Node n owns the rows from row_starts[n]. From link_starts[n], links has n's row for each row of its parent."""
-
-    parents: Ints
-    row_starts: Ints
-    link_starts: Ints
-    links: Ints
+def log_mean_exp(logs: Floats2 | Floats3) -> Floats:
+    """Mix equally likely categories, which lie along the last axis but one."""
+    largest = np.maximum(logs.max(axis=-2, keepdims=True), np.finfo(float).min)
+    with np.errstate(divide="ignore"):
+        mixed: Floats = np.log(np.exp(logs - largest).mean(axis=-2)) + largest[..., 0, :]
+    return mixed
 
 
 class Pruning:
@@ -38,27 +42,42 @@ class Pruning:
     def __init__(self, tree: Tree, alignment: Alignment) -> None:
         self.tree, self.alignment = tree, alignment
         symbols, _, patterns_of_sites = alignment.patterns
-        rows_of_patterns = {tip: symbols[row].astype(np.int64) for tip, row in alignment.rows_of_tips(tree).items()}
-        n_rows = np.full(len(tree.parents), len(alignment.meanings))  # a tip has a row for each symbol
-        links = [np.empty(0, np.int64)] * len(tree.parents)
-        for node in np.unique(tree.parents[1:])[::-1].tolist():
-            below = [rows_of_patterns.pop(child) for child in tree.children[node]]
-            examples, rows_of_patterns[node] = _distinct_combinations(below)
-            n_rows[node] = len(examples)
-            for child, rows in zip(tree.children[node], below, strict=True):
-                links[child] = rows[examples]
+        self.layout, self._root_rows = lay_out(tree, symbols, alignment.rows_of_tips(tree), len(alignment.meanings))
+        self.root_rows_of_sites = self._root_rows[patterns_of_sites].astype(np.int64)
+        self.stacked_starts = self.layout.stacked_starts()
 
-        link_starts = offsets_of(np.array([len(link) for link in links]))
-        self.layout = _Layout(tree.parents.copy(), offsets_of(n_rows), link_starts, np.concatenate(links))
-        self.root_rows_of_sites = rows_of_patterns[0][patterns_of_sites]
+    def pattern_log_likelihoods(self, transitions: Quads5, roots: Floats3) -> Floats3:
+        """Under many models without categories. Keeping nothing for a way down, this works within the cache.
 
+        Parameters
+        ----------
+        transitions : shape (n_quads, n_nodes - 1, n_states, n_states, 4)
+        roots : shape (n_quads, n_states, 4)
 
-def _distinct_combinations(numberings: list[Ints]) -> tuple[Ints, Ints]:
-    """A place at which each combination of numbers is found, and which combination each place has."""
-    kinds = numberings[0]
-    for numbers in numberings[1:] or numberings:
-        _, examples, kinds = np.unique(kinds << 32 | numbers, return_index=True, return_inverse=True)
-    return examples, kinds
+        Returns
+        -------
+        shape (n_quads, n_patterns, 4)
+        """
+        logs, _ = self.ascend(transitions, roots, self.stacked_starts, 1)
+        return logs.take(self._root_rows, axis=1)
+
+    def ascend(self, transitions: Quads5, roots: Floats3, starts: Ints, n_kept: int) -> tuple[Floats3, Floats4]:
+        """The log-likelihoods of the root's rows, and the partials of the last `n_kept` quads of models."""
+        n_rows, meanings = self.layout.n_rows, self.alignment.meanings
+        n_quads, n_states = len(transitions), meanings.shape[1]
+        if transitions.shape != (n_quads, len(n_rows) - 1, n_states, n_states, WIDTH) or not n_quads:
+            raise ValueError("each branch needs a matrix for each category, with a row and column for each state")
+        if roots.shape != (n_quads, n_states, WIDTH):
+            raise ValueError("the root needs a frequency for each state")
+        partials = aligned_zeros(n_kept, (starts + n_rows).max(), n_states + 1, WIDTH, dtype=np.float64)
+        messages = aligned_zeros(n_rows.max(), n_states + 1, WIDTH, dtype=np.float64)
+        logs, exponents = np.empty((2, n_quads, n_rows[0], WIDTH))
+        _prune(*self.layout, starts, meanings, transitions, roots, partials, messages, logs, exponents)
+        with np.errstate(divide="ignore"):
+            np.log(logs, out=logs)
+        exponents *= math.log(2)
+        logs += exponents
+        return logs, partials
 
 
 class Likelihood:
@@ -73,27 +92,13 @@ class Likelihood:
     """
 
     def __init__(self, pruning: Pruning, transitions: Floats4, root_frequencies: Floats) -> None:
-        layout, meanings = pruning.layout, pruning.alignment.meanings
-        n_states, n_categories = meanings.shape[1], transitions.shape[1]
-        if transitions.shape != (len(layout.parents) - 1, n_categories, n_states, n_states) or not n_categories:
-            raise ValueError("each branch needs a matrix for each category, with a row and column for each state")
-        if root_frequencies.shape != (n_states,):
-            raise ValueError("the root needs a frequency for each state")
-        self._pruning, self._transitions = pruning, np.ascontiguousarray(transitions, float)
-        self._root_frequencies = root_frequencies
-        self._partials = np.ones((n_categories, layout.row_starts[-1], n_states))
-        self._partials[:, layout.row_starts[pruning.tree.tips, None] + np.arange(len(meanings))] = meanings
-        log_scales = np.zeros(self._partials.shape[:2])
-        _prune(*layout, self._transitions, self._partials, log_scales)
-
-        at_root = slice(layout.row_starts[1])
-        likelihoods = self._partials[:, at_root] @ root_frequencies
-        log_scales = np.where(likelihoods > 0, log_scales[:, at_root], np.finfo(float).min)
-        largest = log_scales.max(axis=0)
-        self._category_scales = np.exp(log_scales - largest) / n_categories
-        self._scaled_likelihoods = (likelihoods * self._category_scales).sum(axis=0)
-        with np.errstate(divide="ignore"):
-            self.site_log_likelihoods: Floats = (np.log(self._scaled_likelihoods) + largest)[pruning.root_rows_of_sites]
+        self._pruning, self._root_frequencies, self._n_categories = pruning, root_frequencies, transitions.shape[1]
+        self._transitions, self._starts = in_quads(transitions.swapaxes(0, 1)), offsets_of(pruning.layout.n_rows)[:-1]
+        roots = in_quads(np.tile(root_frequencies, (self._n_categories, 1)))
+        logs, self._partials = pruning.ascend(self._transitions, roots, self._starts, len(roots))
+        self._category_logs = out_of_quads(logs, self._n_categories)
+        self._row_logs = log_mean_exp(self._category_logs)
+        self.site_log_likelihoods: Floats = self._row_logs[pruning.root_rows_of_sites]
 
     def gradient(self, site_weights: Floats) -> tuple[Floats4, Floats]:
         """The derivatives of the weighted sum of the sites' log-likelihoods by the transitions and root frequencies.
@@ -101,92 +106,174 @@ class Likelihood:
         Times the transitions, they are the expected number of sites with each two states at the ends of a branch.
         A site that is impossible adds nothing, and the derivative by a chance of zero can be too small.
         """
-        weights = np.bincount(self._pruning.root_rows_of_sites, site_weights, len(self._scaled_likelihoods)).astype(
-            float
-        )
-        by_root = self._root_derivatives(weights)
-        by_transitions = np.empty_like(self._transitions)
-        posteriors = self._partials.copy()
-        posteriors[:, : len(weights)] = by_root * self._root_frequencies
-        _descend(*self._pruning.layout, self._transitions, posteriors, by_transitions)
-        return by_transitions, by_root.sum(axis=(0, 1))
+        pruning = self._pruning
+        weights = np.bincount(pruning.root_rows_of_sites, site_weights, len(self._row_logs))
+        by_root = self._root_derivatives() * weights[:, None, None]
+        by_transitions = np.zeros_like(self._transitions)
+        for quad, at_root in enumerate(by_root):
+            arrays = self._transitions[quad], self._partials[quad], by_transitions[quad]
+            self._posteriors(pruning.layout, self._starts, pruning.stacked_starts, at_root, *arrays)
+        by_transitions = np.ascontiguousarray(out_of_quads(by_transitions, self._n_categories).swapaxes(0, 1))
+        return by_transitions, by_root.sum(axis=(0, 1, 3))
 
     def ancestral_states(self) -> Floats3:
         """The chance of each state at each node given the site's tips, shape (n_nodes, n_sites, n_states)."""
-        parents, row_starts, link_starts, links = self._pruning.layout
+        order, parents, _, link_starts, links = self._pruning.layout
         rows = np.tile(self._pruning.root_rows_of_sites, (len(parents), 1))
         for node in range(1, len(parents)):
-            rows[node] = links[link_starts[node] + rows[parents[node]]]
+            rows[node] = links[link_starts[node] :].take(rows[parents[node]])
         # Sites that share a row of partials differ in their posteriors, so on the way down each has its own.
-        starts = np.arange(len(parents) + 1) * rows.shape[1]
-        unshared = _Layout(parents, starts, starts, np.arange(rows.size) % rows.shape[1])
-        at_root = self._root_derivatives(np.ones(row_starts[1])) * self._root_frequencies
-        states = np.zeros((*rows.shape, len(self._root_frequencies)))
-        for category, partials in enumerate(self._partials):
-            posteriors, transitions = partials[row_starts[:-1, None] + rows], self._transitions.take([category], axis=1)
-            posteriors[0] = at_root[category, rows[0]]
-            _descend(*unshared, transitions, posteriors.reshape(1, rows.size, -1), np.empty_like(transitions))
-            states += posteriors
+        n_nodes, n_sites = rows.shape
+        starts, own_rows = np.arange(n_nodes) * n_sites, np.arange(n_sites, dtype=np.uint32)
+        unshared = Layout(order, parents, np.full(n_nodes, n_sites), np.zeros_like(starts), own_rows)
+        rows += self._starts[:, None]
+        states = np.zeros((n_nodes, n_sites, len(self._root_frequencies)))
+        for quad, by_root in enumerate(self._root_derivatives()):
+            matrices, partials = self._transitions[quad], self._partials[quad].take(rows.ravel(), axis=0)
+            found = self._posteriors(unshared, starts, starts, by_root[rows[0]], matrices, partials, matrices.copy())
+            states += (found.reshape(-1, WIDTH) @ np.ones(WIDTH)).reshape(states.shape)
         return states
 
-    def _root_derivatives(self, weights: Floats) -> Floats3:
-        """Of the weighted log-likelihood by the root's frequencies, for each category and row of the root."""
-        shares: Floats2 = np.nan_to_num(ratio(weights, self._scaled_likelihoods)) * self._category_scales
-        return self._partials[:, : len(weights)] * shares[:, :, None]
+    def _root_derivatives(self) -> Floats4:
+        """Of each root row's log-likelihood by the frequencies, shape (n_quads, n_rows, n_states, 4)."""
+        n_rows = len(self._row_logs)
+        shares = np.zeros((len(self._partials) * WIDTH, n_rows))
+        shares[: self._n_categories] = np.exp(self._category_logs - np.nan_to_num(self._row_logs)) / self._n_categories
+        partials = self._partials[:, :n_rows, :-1]
+        likelihoods = self._root_frequencies @ partials
+        derivatives: Floats4 = partials * (in_quads(shares) / (likelihoods + _TINY))[:, :, None]
+        return derivatives
+
+    def _posteriors(
+        self,
+        layout: Layout,
+        starts: Ints,
+        posterior_starts: Ints,
+        by_root: Floats3,
+        transitions: Floats4,
+        partials: Floats3,
+        derivatives: Floats4,
+    ) -> Floats3:
+        """Of one quad of categories, which also adds to its `derivatives`."""
+        row_shape = by_root.shape[1:]
+        posteriors = aligned_zeros((posterior_starts + layout.n_rows).max(), *row_shape, dtype=np.float64)
+        posteriors[: len(by_root)] = by_root * self._root_frequencies[:, None]
+        shares = aligned_zeros(layout.n_rows.max(), *row_shape, dtype=np.float64)
+        _descend(*layout, starts, posterior_starts, transitions, partials, posteriors, shares, derivatives)
+        return posteriors
 
 
 @kernel
 def _prune(
+    order: Ints,
     parents: Ints,
-    row_starts: Ints,
+    n_rows: Ints,
     link_starts: Ints,
-    links: Ints,
-    transitions: Floats4,
-    partials: Floats3,
-    log_scales: Floats2,
+    links: Rows,
+    starts: Ints,
+    meanings: Floats2,
+    transitions: Quads5,
+    roots: Floats3,
+    kept: Floats4,
+    messages: Floats3,
+    likelihoods: Floats3,
+    exponents: Floats3,
 ) -> None:
-    for category in range(len(partials)):
-        rows, scales = partials[category], log_scales[category]
-        for node in range(len(parents) - 1, 0, -1):
-            own, above = row_starts[node], row_starts[parents[node]]
-            messages = np.dot(rows[own : row_starts[node + 1]], transitions[node - 1, category].T)
-            for row, link in enumerate(links[link_starts[node] : link_starts[node + 1]], above):
-                row_sum = 0.0
-                for state in range(rows.shape[1]):
-                    rows[row, state] *= messages[link, state]
-                    row_sum += rows[row, state]
-                scales[row] += scales[own + link]
-                if 0 < row_sum < _RESCALE_BELOW:
-                    for state in range(rows.shape[1]):
-                        rows[row, state] /= row_sum
-                    scales[row] += np.log(row_sum)
+    n = meanings.shape[1]
+    begun_in = np.full(len(order), -1)  # the last quad for which a child wrote the node's rows
+    for quad in range(len(transitions)):
+        partials = kept[quad % len(kept)]
+        for node in order:
+            below = partials[starts[node] : starts[node] + n_rows[node]]
+            if begun_in[node] != quad:
+                for symbol in range(len(meanings)):
+                    for state in range(n + 1):
+                        store(below, symbol * (n + 1) + state, filled(meanings[symbol, state] if state < n else 0.0))
+            if node:
+                parent = parents[node]
+                own_links = links[link_starts[node] : link_starts[node + 1]]
+                matrix, above = transitions[quad, node - 1], partials[starts[parent] :]
+                is_first, begun_in[parent] = begun_in[parent] != quad, quad
+                # A constant number of states gets code of its own, with the loops over states unrolled.
+                if n == 2:
+                    _pass_up(2, matrix, below, messages, own_links, above, is_first)
+                elif n == 3:
+                    _pass_up(3, matrix, below, messages, own_links, above, is_first)
+                else:
+                    _pass_up(n, matrix, below, messages, own_links, above, is_first)
+        for row in range(n_rows[0]):
+            total = filled(0.0)
+            for state in range(n):
+                total += load(roots, quad * n + state) * load(partials, row * (n + 1) + state)
+            store(likelihoods, quad * n_rows[0] + row, total)
+            store(exponents, quad * n_rows[0] + row, load(partials, row * (n + 1) + n))
+
+
+@helper
+def _pass_up(
+    n: int, matrix: Floats3, below: Floats3, messages: Floats3, links: Rows, above: Floats3, is_first: bool
+) -> None:
+    """Multiply a node's messages into its parent's rows, which for a first child may lie on top of its own."""
+    for row in range(len(below)):
+        at = row * (n + 1)
+        for upper in range(n):
+            total = load(matrix, upper * n) * load(below, at)
+            for lower in range(1, n):
+                total += load(matrix, upper * n + lower) * load(below, at + lower)
+            store(messages, at + upper, total)
+        store(messages, at + n, load(below, at + n))
+    for row in range(len(links)):
+        at, source = row * (n + 1), links[row] * (n + 1)
+        if is_first:
+            for state in range(n + 1):
+                store(above, at + state, load(messages, source + state))
+            continue
+        total = load(above, at) * load(messages, source)
+        for state in range(1, n):
+            total += load(above, at + state) * load(messages, source + state)
+        exponent, factor = binary_scale(total)
+        for state in range(n):
+            store(above, at + state, load(above, at + state) * load(messages, source + state) * factor)
+        store(above, at + n, load(above, at + n) + load(messages, source + n) + exponent)
 
 
 @kernel
 def _descend(
+    order: Ints,
     parents: Ints,
-    row_starts: Ints,
+    n_rows: Ints,
     link_starts: Ints,
-    links: Ints,
+    links: Rows,
+    starts: Ints,
+    posterior_starts: Ints,
     transitions: Floats4,
     partials: Floats3,
+    posteriors: Floats3,
+    shares: Floats3,
     derivatives: Floats4,
 ) -> None:
-    """From the root down, turn each row of partials into the posterior of its states, summed over its sites."""
-    for category in range(len(partials)):
-        rows = partials[category]
-        for node in range(1, len(parents)):
-            below, matrix = rows[row_starts[node] : row_starts[node + 1]], transitions[node - 1, category]
-            messages = np.dot(below, matrix.T)
-            shares = np.zeros(below.shape)
-            for row, link in enumerate(links[link_starts[node] : link_starts[node + 1]], row_starts[parents[node]]):
-                for state in range(rows.shape[1]):
-                    shares[link, state] += rows[row, state]
-            for row in range(len(below)):
-                for state in range(rows.shape[1]):
-                    shares[row, state] = shares[row, state] / messages[row, state] if messages[row, state] else 0
-            np.dot(shares.T, below, derivatives[node - 1, category])
-            np.dot(shares, matrix, messages)
-            for row in range(len(below)):
-                for state in range(rows.shape[1]):
-                    below[row, state] *= messages[row, state]
+    """From the root down, find the posterior of the states of each row, summed over its sites."""
+    n = posteriors.shape[1]
+    for step in range(len(order) - 2, -1, -1):
+        node = order[step]
+        parent, matrix = parents[node], (node - 1) * n * n
+        for at in range(n_rows[node] * n):
+            store(shares, at, filled(0.0))
+        for row in range(n_rows[parent]):
+            at, source = links[link_starts[node] + row] * n, (posterior_starts[parent] + row) * n
+            for state in range(n):
+                store(shares, at + state, load(shares, at + state) + load(posteriors, source + state))
+        for row in range(n_rows[node]):
+            below, at = (starts[node] + row) * (n + 1), row * n
+            for upper in range(n):
+                message, entry = filled(_TINY), matrix + upper * n
+                for lower in range(n):
+                    message += load(transitions, entry + lower) * load(partials, below + lower)
+                store(shares, at + upper, load(shares, at + upper) / message)
+            for lower in range(n):
+                total, partial = filled(0.0), load(partials, below + lower)
+                for upper in range(n):
+                    share, entry = load(shares, at + upper), matrix + upper * n + lower
+                    total += share * load(transitions, entry)
+                    store(derivatives, entry, load(derivatives, entry) + share * partial)
+                store(posteriors, posterior_starts[node] * n + at + lower, total * partial)
