@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regnum.kernels.arrays import Bytes2, Floats, Floats2, Ints
+from regnum.kernels.arrays import Bytes2, Counts, Floats, Floats2, Ints
 from regnum.kernels.phylo.tree import Tree
+from regnum.kernels.text.spans import Spans
+
+_TILE = 500  # sites that are transposed at a time, within the cache
 
 
 class Patterns(NamedTuple):
@@ -27,12 +30,15 @@ class Alignment:
         A symbol below `n_states` is that state, and `n_states` itself is unknown.
     ambiguities
         For each further symbol, the states that it allows.
+    weights : shape (n_sites,)
+        How many sites each column stands for. With these, the columns are taken as patterns just as they are.
     """
 
     labels: tuple[str, ...]
     rows: Bytes2
     n_states: int
     ambiguities: Sequence[Sequence[int]] = ()
+    weights: Floats | None = None
 
     def __post_init__(self) -> None:
         if self.rows.dtype != np.uint8 or self.rows.ndim != 2 or not self.rows.size:
@@ -43,6 +49,12 @@ class Alignment:
             raise ValueError("an ambiguous symbol must allow one or more of the states")
         if self.rows.max() >= len(self.meanings):
             raise ValueError(f"symbol {self.rows.max()} has no meaning")
+        if self.weights is not None and (self.weights.shape != self.rows.shape[1:] or not np.all(self.weights > 0)):
+            raise ValueError("each column needs a positive weight")
+
+    @property
+    def site_weights(self) -> Floats:
+        return np.ones(self.rows.shape[1]) if self.weights is None else self.weights
 
     @cached_property
     def meanings(self) -> Floats2:
@@ -52,17 +64,56 @@ class Alignment:
 
     @cached_property
     def patterns(self) -> Patterns:
+        if self.weights is not None:
+            return Patterns(self.rows, self.weights, np.arange(len(self.weights)))
         firsts, of_sites = distinct_rows(self.rows.T)
         return Patterns(self.rows.take(firsts, axis=1), np.bincount(of_sites).astype(float), of_sites)
 
     @property
     def frequencies(self) -> Floats:
         """Each state's share of the unambiguous symbols, with half a count added so that none is zero."""
-        counts = np.array([np.count_nonzero(self.rows == state) + 0.5 for state in range(self.n_states)])
+        counts = self.state_counts() @ self.site_weights + 0.5
         return counts / float(counts.sum())
+
+    def state_counts(self) -> Counts:
+        """How many rows have each state in each column, shape (n_states, n_sites)."""
+        counts = np.zeros((self.n_states, self.rows.shape[1]), np.int32)
+        states = np.arange(self.n_states, dtype=np.uint8)[:, None]
+        for row in self.rows:
+            counts += row == states
+        return counts
+
+    def columns(self, chosen: Ints | slice) -> "Alignment":
+        """These columns, with their weights."""
+        rows = self.rows[:, chosen] if isinstance(chosen, slice) else self.rows.take(chosen, axis=1)
+        return replace(self, rows=rows, weights=self.site_weights[chosen])
+
+    def compressed(self) -> "Alignment":
+        """Each distinct column once, where it first stands. Unlike `patterns`, this suits millions of sites."""
+        n_rows, n_sites = self.rows.shape
+        by_site = np.empty((n_sites, n_rows), np.uint8)
+        for site in range(0, n_sites, _TILE):
+            by_site[site : site + _TILE] = self.rows[:, site : site + _TILE].copy().T
+        firsts = Spans.from_offsets(by_site.ravel(), np.arange(n_sites + 1) * n_rows).first_equal()
+        del by_site
+        weights = np.bincount(firsts, self.site_weights)
+        return replace(self.columns(kept := np.flatnonzero(weights)), weights=weights[kept])
+
+    def thinned(self, n_columns: int) -> "Alignment":
+        """At most so many columns, evenly spread. Heavy ones are sure to stay, and the rest stand for those gone."""
+        weights = self.site_weights
+        if len(weights) <= n_columns:
+            return self
+        descending = np.sort(weights)[::-1]
+        steps = np.cumsum(descending[::-1])[::-1][:n_columns] / np.arange(n_columns, 0, -1)
+        step = steps[np.argmax(steps >= descending[:n_columns])]
+        chosen = np.flatnonzero(np.diff(np.round(np.cumsum(np.minimum(weights / step, 1))), prepend=0))
+        return replace(self.columns(chosen), weights=np.maximum(weights[chosen], step))
 
     def resampled(self, rng: np.random.Generator) -> "Alignment":
         """A bootstrap replicate: as many sites, drawn with replacement."""
+        if self.weights is not None:
+            raise ValueError("weighted columns cannot be resampled")
         n_sites = self.rows.shape[1]
         return replace(self, rows=self.rows[:, rng.integers(n_sites, size=n_sites)])
 

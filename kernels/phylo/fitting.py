@@ -15,11 +15,14 @@ from regnum.kernels.phylo.pruning import Likelihood, Pruning, site_log_likelihoo
 from regnum.kernels.phylo.tree import Tree
 from regnum.kernels.phylo.working_tree import WorkingTree
 
+Chances = tuple[Floats4, Floats]  # the transitions along each branch, and the frequencies at the root
+
 _SHAPE_RANGE = (0.02, 100.0)
 _EXCHANGEABILITY_RANGE = (1e-4, 1e4)  # the mean at the start being 1
+_ODDS_RANGE = (1e-4, 1e4)  # of a state against the last one
 _SCALE_RANGE = (0.1, 10.0)  # of all lengths, in one step
 _SETTLED = 0.01  # the gain in log-likelihood for which no further round is made
-_NUDGE = 1e-7
+NUDGE = 1e-7
 _MOST_ROUNDS = 100
 
 
@@ -29,6 +32,7 @@ class Free(enum.Flag):
     NOTHING = 0
     SHAPE = enum.auto()
     EXCHANGEABILITIES = enum.auto()
+    FREQUENCIES = enum.auto()
 
 
 class Fit(NamedTuple):
@@ -38,7 +42,7 @@ class Fit(NamedTuple):
 
     @classmethod
     def of(cls, tree: Tree, alignment: Alignment, model: Model) -> "Fit":
-        return cls(tree, model, float(site_log_likelihoods(tree, alignment, model).sum()))
+        return cls(tree, model, float((site_log_likelihoods(tree, alignment, model) * alignment.site_weights).sum()))
 
 
 def fit_tree(tree: Tree, alignment: Alignment, model: Model, free: Free = Free.NOTHING) -> Fit:
@@ -84,29 +88,34 @@ def _best_model(
     pruning: Pruning, model: Model, free: Free, scale_range: tuple[float, float], tolerance: float
 ) -> tuple[Model, float]:
     """The best model, and the best factor on all lengths."""
-    coordinates = _Coordinates(model, free, scale_range)
-    site_weights = np.ones(pruning.alignment.rows.shape[1])
+    coordinates = Coordinates(model, free, scale_range)
+    site_weights = pruning.alignment.site_weights
+    n_sites = site_weights.sum()
 
-    def transitions_at(point: Floats) -> Floats4:
+    def chances_at(point: Floats) -> Chances:
         trial, scale = coordinates.decode(point)
-        return trial.transitions(scale * pruning.tree.lengths[1:])
+        return trial.transitions(scale * pruning.tree.lengths[1:]), trial.frequencies
 
     def cost(point: Floats) -> tuple[float, Floats]:
-        transitions = transitions_at(point)
-        likelihood = Likelihood(pruning, transitions, model.frequencies)
-        by_transitions, _ = likelihood.gradient(site_weights)
-        nudged = point + _NUDGE * np.eye(len(point))
-        gains = np.array([np.vdot(by_transitions, transitions_at(near) - transitions) for near in nudged])
-        return -likelihood.site_log_likelihoods.mean(), -gains / (_NUDGE * len(site_weights))
+        chances = chances_at(point)
+        likelihood = Likelihood(pruning, *chances)
+        gradient = likelihood.gradient(site_weights)
+        gains = np.array([gain(gradient, chances, chances_at(near)) for near in point + NUDGE * np.eye(len(point))])
+        return -(likelihood.site_log_likelihoods * site_weights).sum() / n_sites, -gains / (NUDGE * n_sites)
 
     # Information grows with the patterns, not with the sites that never change. A flatter slope has little to give.
     flat = 0.1 * math.sqrt(tolerance * len(pruning.alignment.patterns.weights))
-    options = {"ftol": 0, "gtol": flat / len(site_weights)}
+    options = {"ftol": 0, "gtol": flat / n_sites}
     found = minimize(cost, coordinates.start, jac=True, method="L-BFGS-B", bounds=coordinates.bounds, options=options)
     return coordinates.decode(found.x)
 
 
-class _Coordinates:
+def gain(gradient: Chances, old: Chances, new: Chances) -> float:
+    """Of log-likelihood, to first order."""
+    return float(np.vdot(gradient[0], new[0] - old[0]) + gradient[1] @ (new[1] - old[1]))
+
+
+class Coordinates:
     """The factor on all lengths and a model's free parameters, as a point for the optimiser.
 
     All are logarithms but the shape's. Small shapes put all change in the fastest category, which makes a plateau
@@ -125,12 +134,18 @@ class _Coordinates:
             pairs = model.exchangeabilities[np.triu_indices(model.n_states, 1)]
             starts = np.clip(pairs / pairs.mean(), *_EXCHANGEABILITY_RANGE)
             ranges += [np.log([start, *_EXCHANGEABILITY_RANGE]) for start in starts]
+        if Free.FREQUENCIES in free:
+            starts = np.clip(model.frequencies[:-1] / model.frequencies[-1], *_ODDS_RANGE)
+            ranges += [np.log([start, *_ODDS_RANGE]) for start in starts]
         self.start, self.bounds = np.array(ranges)[:, 0], np.array(ranges)[:, 1:]
 
     def decode(self, point: Floats) -> tuple[Model, float]:
         model, (log_scale, *rest) = self._model, point.tolist()
         if Free.SHAPE in self._free:
             model = replace(model, shape=math.log(self._base, rest.pop(0)))
+        if Free.FREQUENCIES in self._free:
+            rest, odds = rest[: 1 - model.n_states], np.exp([*rest[1 - model.n_states :], 0])
+            model = replace(model, frequencies=odds / odds.sum())
         if Free.EXCHANGEABILITIES in self._free:
             model = replace(model, exchangeabilities=symmetric(np.exp(rest), model.n_states))
         return model, math.exp(log_scale)

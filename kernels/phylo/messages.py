@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2, Singles2, Singles3, Singles4
+from regnum.kernels.arrays import Floats, Floats2, Singles2, Singles3, Singles4, Vector
 from regnum.kernels.jit import helper, kernel
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.models import LONGEST, Model
@@ -30,7 +30,7 @@ from regnum.kernels.phylo.packs import (
     whole_packs,
 )
 
-Message = Singles4
+Message = Vector
 Side = tuple[Message, Message]
 
 _LEAST_CHANCE = 1e-12  # of a transition, so that the product of three stays a normal float32
@@ -41,6 +41,8 @@ _MOST_STEPS = 30
 
 class Messenger:
     """Makes and weighs the messages of one alignment under one model."""
+
+    lengths_matter = True
 
     def __init__(self, alignment: Alignment, model: Model) -> None:
         self._alignment = alignment

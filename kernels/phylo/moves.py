@@ -55,13 +55,15 @@ class _Mover:
         self._working, self._radius = working, radius
         self._along_path = working.messenger.blanks(min(radius, len(working.neighbours)) + 1)
         self._leeway = max(1, log_likelihood / len(working.neighbours) / _LOG_LIKELIHOOD_PER_NODE)
-        self._least_gain = max(_LEAST_GAIN, _ROUNDING_PER_SITE * working.alignment.rows.shape[1])
+        # Where lengths make no difference, a move keeps its promise and no more.
+        self._loss_to_try = _LOSS_TO_TRY if working.messenger.lengths_matter else 0.0
+        self._least_gain = max(_LEAST_GAIN, _ROUNDING_PER_SITE * working.alignment.site_weights.sum())
 
     def improve(self, joint: int) -> Collection[int]:
         """Make a move of this joint that gains, if one is found, and return the nodes around it."""
         for subtree in list(self._working.neighbours[joint]) if self._is_fork(joint) else ():
             for promise, path in heapq.nlargest(_TRIALS_PER_SUBTREE, self._moves(joint, subtree)):
-                if self._is_within(_LOSS_TO_TRY, promise) and (surroundings := self._try(subtree, path)):
+                if self._is_within(self._loss_to_try, promise) and (surroundings := self._try(subtree, path)):
                     return surroundings
         return ()
 

@@ -33,12 +33,11 @@ def search_tree(
         The first start is the neighbour-joining tree, and the others are those of bootstrap replicates.
         By default there are two for up to 300 distinct rows, where a second costs little, and else one.
     """
-    firsts, kinds = distinct_rows(alignment.rows)
+    distinct, kinds = without_twins(alignment)
     if n_starts is None:
-        n_starts = 2 if len(firsts) <= _FEW_ROWS else 1
+        n_starts = 2 if len(distinct.rows) <= _FEW_ROWS else 1
     if radius < 1 or n_starts < 1:
         raise ValueError("a search needs a radius and a number of starts of at least 1")
-    distinct = replace(alignment, labels=tuple(map(str, range(len(firsts)))), rows=alignment.rows[firsts])
     best = WorkingTree(starting_tree(distinct, model), distinct, model)
     if free:
         best.fit_branches(best.branches())
@@ -50,7 +49,7 @@ def search_tree(
         if (log_likelihood := rearrange(rival, radius)) > highest:
             best, highest = rival, log_likelihood
     refine(best, free)
-    return Fit.of(_with_all_rows(best.to_tree(), alignment.labels, kinds), alignment, best.model)
+    return Fit.of(with_twins(best.to_tree(), alignment.labels, kinds), alignment, best.model)
 
 
 def starting_tree(alignment: Alignment, model: Model) -> Tree:
@@ -61,7 +60,13 @@ def starting_tree(alignment: Alignment, model: Model) -> Tree:
     return neighbour_joining(distances, alignment.labels)
 
 
-def _with_all_rows(tree: Tree, labels: tuple[str, ...], kinds: Ints) -> Tree:
+def without_twins(alignment: Alignment) -> tuple[Alignment, Ints]:
+    """The distinct rows, in the order of their content and labelled with their numbers, and which each row is."""
+    firsts, kinds = distinct_rows(alignment.rows)
+    return replace(alignment, labels=tuple(map(str, range(len(firsts)))), rows=alignment.rows[firsts]), kinds
+
+
+def with_twins(tree: Tree, labels: tuple[str, ...], kinds: Ints) -> Tree:
     """A tip is labelled with the number of a kind of row: give it that row's label, or hang all such rows on it."""
     tips = {int(tree.labels[tip]): tip for tip in tree.tips.tolist()}
     parents, names = [0, *tree.parents[1:].tolist()], [""] * len(tree.parents)

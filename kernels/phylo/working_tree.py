@@ -27,9 +27,9 @@ class WorkingTree:
     A polytomy is held as forks joined by branches of length zero, which no other branch has and which are not fitted.
     """
 
-    def __init__(self, tree: Tree, alignment: Alignment, model: Model) -> None:
+    def __init__(self, tree: Tree, alignment: Alignment, model: Model, kind: type[Messenger] = Messenger) -> None:
         self.alignment, self._given = alignment, (tree := unrooted(tree))
-        self.messenger = Messenger(alignment, model)
+        self.messenger = kind(alignment, model)
         self._observed = {tip: self.messenger.observed(row) for tip, row in alignment.rows_of_tips(tree).items()}
         self.neighbours: list[Neighbours] = [{} for _ in tree.parents]
         lengths = np.nan_to_num(tree.lengths, nan=_UNKNOWN_LENGTH).clip(self.messenger.shortest, _LONGEST_START)
