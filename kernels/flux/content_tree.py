@@ -31,7 +31,7 @@ _QUADS_AT_ONCE = 8
 
 
 def content_tree(table: StateTable, coding: Coding, unobservable: Unobservable) -> Tree:
-    """Unrooted, in events per family, counting the families that were never seen. A star of no length if none varies."""
+    """Unrooted, in events per family, those never seen included. A star of no length if no family varies."""
     n_genomes = len(table.genomes)
     if n_genomes < 2:
         raise ValueError("a tree needs two or more genomes")

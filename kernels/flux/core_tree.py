@@ -57,7 +57,7 @@ def core_tree(alignment: Alignment) -> CoreTree:
 
 def _best_fit(patterns: Alignment) -> tuple[Fit, str]:
     n_rows = len(patterns.rows)
-    tree = parsimony_tree(patterns, _PARSIMONY_CELLS // n_rows, _RADIUS)
+    tree = parsimony_tree(patterns, _PARSIMONY_CELLS // n_rows)
     sample = patterns.thinned(max(_SEARCHED_CELLS // n_rows, _FEWEST_SEARCHED))
     fit = fit_lengths(tree, sample, replace(hky85(4, patterns.frequencies), shape=0.5), _FREE)
     if sample is patterns:

@@ -13,7 +13,7 @@ from regnum.kernels.homology.codons import NO_BASE, align_codons
 from regnum.kernels.text.spans import Spans
 
 _CODON_OF_BASES = np.full((NO_BASE + 1,) * 3, NO_CODON)
-_CODON_OF_BASES[:4, :4, :4].flat = [CODON_INDEX["".join(bases)] for bases in itertools.product("ACGT", repeat=3)]
+_CODON_OF_BASES[:4, :4, :4] = [[[CODON_INDEX[a + b + c] for c in "ACGT"] for b in "ACGT"] for a in "ACGT"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ def ka_ks(proteins: Spans, genes: Spans, other_proteins: Spans, other_genes: Spa
     others = _codons(align_codons(proteins, other_proteins, other_genes))
     rows, cells = np.repeat(np.arange(len(proteins)), proteins.lengths), own * (NO_CODON + 1) + others
     n_codons, n_same, synonymous_sites, synonymous, nonsynonymous = (
-        np.bincount(rows, table.take(cells), len(proteins)) for table in _tables(code)
+        np.bincount(rows, table.take(cells), len(proteins)).astype(float) for table in _tables(code)
     )
     return Divergence(
         n_codons=n_codons.astype(np.int64),

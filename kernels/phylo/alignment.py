@@ -96,19 +96,25 @@ class Alignment:
             by_site[site : site + _TILE] = self.rows[:, site : site + _TILE].copy().T
         firsts = Spans.from_offsets(by_site.ravel(), np.arange(n_sites + 1) * n_rows).first_equal()
         del by_site
-        weights = np.bincount(firsts, self.site_weights)
+        weights = np.bincount(firsts, self.site_weights).astype(float)
         return replace(self.columns(kept := np.flatnonzero(weights)), weights=weights[kept])
 
     def thinned(self, n_columns: int) -> "Alignment":
-        """At most so many columns, evenly spread. Heavy ones are sure to stay, and the rest stand for those gone."""
+        """At most so many columns, evenly spread and weighted to stand for all.
+
+        Heavy columns are the likelier to stay, and the variable ones, however few, matter as much as the constant.
+        """
         weights = self.site_weights
         if len(weights) <= n_columns:
             return self
-        descending = np.sort(weights)[::-1]
+        varies = (np.count_nonzero(self.state_counts(), axis=0) > 1).astype(np.int64)
+        importance = weights / np.bincount(varies, weights)[varies]
+        descending = np.sort(importance)[::-1]
         steps = np.cumsum(descending[::-1])[::-1][:n_columns] / np.arange(n_columns, 0, -1)
-        step = steps[np.argmax(steps >= descending[:n_columns])]
-        chosen = np.flatnonzero(np.diff(np.round(np.cumsum(np.minimum(weights / step, 1))), prepend=0))
-        return replace(self.columns(chosen), weights=np.maximum(weights[chosen], step))
+        chances = np.minimum(importance / steps[np.argmax(steps >= descending[:n_columns])], 1)
+        order = np.argsort(varies, kind="stable")
+        chosen = order[np.diff(np.round(np.cumsum(chances[order])), prepend=0) > 0]
+        return replace(self.columns(chosen), weights=(weights / chances)[chosen])
 
     def resampled(self, rng: np.random.Generator) -> "Alignment":
         """A bootstrap replicate: as many sites, drawn with replacement."""
@@ -128,5 +134,7 @@ class Alignment:
 def distinct_rows(matrix: Bytes2) -> tuple[Ints, Ints]:
     """Where each distinct row first stands, in the order of their content, and which of them each row is."""
     as_strings = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1]}").ravel()
-    _, firsts, kinds = np.unique(as_strings, return_index=True, return_inverse=True)
-    return firsts, kinds
+    order = np.argsort(as_strings, kind="stable")
+    # np.unique of the strings themselves would copy them three times.
+    ranks, kinds = np.unique(np.searchsorted(as_strings, as_strings, sorter=order), return_inverse=True)
+    return order[ranks], kinds

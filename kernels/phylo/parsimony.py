@@ -20,11 +20,12 @@ from regnum.kernels.phylo.working_tree import WorkingTree
 from regnum.kernels.substitution.instructions import count_ones
 
 _SITES_TO_JOIN = 20_000
+_RADIUS = 30  # among close strains, a subtree must pass many branches that have no change
 _LINE = 8  # words
 _WORTH = 8.0  # the log-likelihood that a change roughly costs, which tells the moves how far to look
 
 
-def parsimony_tree(alignment: Alignment, most_sites: int, radius: int) -> Tree:
+def parsimony_tree(alignment: Alignment, most_sites: int) -> Tree:
     """Unrooted, binary and without lengths. Of the sites that tell trees apart, `most_sites` are taken evenly."""
     if alignment.n_states != 4 or alignment.ambiguities:
         raise ValueError("parsimony is for four states and no ambiguous symbols")
@@ -36,7 +37,7 @@ def parsimony_tree(alignment: Alignment, most_sites: int, radius: int) -> Tree:
         return replace(alignment, rows=alignment.rows.take(chosen, axis=1), weights=None)
 
     working = WorkingTree(starting_tree(sample(_SITES_TO_JOIN), jc69()), sample(most_sites), jc69(), Fitch)
-    rearrange(working, radius)
+    rearrange(working, _RADIUS)
     tree = working.to_tree()
     return replace(tree, lengths=np.full(len(tree.parents), np.nan))
 
