@@ -66,13 +66,13 @@ def simulate_genomes(
         raise ValueError("the table needs a row for each tip, and a column for each ancestral gene")
     if table.states.max(initial=0) > PRESENT or not is_present.any(axis=0).all():
         raise ValueError("every state must be known, and every family present in some genome")
-    if n_contigs < 1:
-        raise ValueError("a genome needs at least one contig")
+    if n_contigs < 1 or not is_present.any(axis=1).all():
+        raise ValueError("a genome needs at least one contig, and one whole gene")
     loci = _Loci(is_present, rng)
     root = ancestors.take(loci.families)
     is_core = is_present.all(axis=0)[loci.families] & loci.is_single
     evolution = Evolution(root, is_core if is_core.any() else ~is_core, rng)
-    root = evolution.along(root, _PARALOG_AGE * loci.is_paralog)
+    root = evolution.along(root, np.where(loci.is_paralog, _PARALOG_AGE, 0))
     rows = {genome: row for row, genome in enumerate(table.genomes)}
     for tip, genes in evolution.to_tips(root, tree):
         row = rows[tree.labels[tip]]

@@ -69,6 +69,9 @@ def read_pangenome(
         cells += row
         if len(cells) > MAX_CELLS:
             raise InputError(path, f"has over {MAX_CELLS:,} cells, the limit. Split it into clades.")
+    if families and families[-1].lower() in ("total", "totals", "sum"):
+        notes.append(f"The last row of {path}, {families.pop()!r}, is taken for a sum and left out.")
+        del products[-1], cells[-len(header.genomes) :]
     if not families:
         raise InputError(path, "has a header and no gene families. Is it the whole file?")
     states = np.frombuffer(cells, np.uint8).reshape(len(families), -1).T.copy()
@@ -113,7 +116,7 @@ class _RowReader:
                 # Most rows are a name and single letters, and need not be split.
                 family, _, rest = line.partition(header.separator)
                 if rest[1::2] == separators and len(rest) % 2 and '"' not in family and family.strip():
-                    states = rest[::2].encode("ascii", "replace").translate(_STATE_OF_BYTE)
+                    states = rest[::2].encode().translate(_STATE_OF_BYTE)
                     if UNCLEAR not in states:
                         yield family.strip(), "", states
                         continue
@@ -122,11 +125,8 @@ class _RowReader:
                 yield self._row(cells)
 
     def _is_remark(self, cells: Sequence[str]) -> bool:
-        return (
-            cells[0].startswith("#")
-            and not any(cells[self._header.width - 1 :])
-            and (len(cells) < self._header.width or cells[0][1:2] in " #")
-        )
+        is_no_row = len(cells) < self._header.width or not (self._header.has_gene_ids or any(cells[1:]))
+        return is_no_row and cells[0].startswith("#")
 
     def _row(self, cells: Sequence[str]) -> tuple[str, str, bytes]:
         header, error = self._header, self._lines.error

@@ -9,7 +9,8 @@ from regnum.storage.formats.sheet import FORMULA, NUMBER, is_missing, parse_numb
 UNCLEAR = 255
 LONGEST_WORD = len("fragment")
 _WORDS = {letter: state for state, letter in enumerate(LETTERS)}
-_WORDS |= {"absent": ABSENT, "fragment": FRAGMENT, "present": PRESENT, "false": ABSENT, "true": PRESENT}
+_WORDS |= {"absent": ABSENT, "fragment": FRAGMENT, "present": PRESENT}
+_WORDS |= {"false": ABSENT, "true": PRESENT, "no": ABSENT, "yes": PRESENT}
 _NEEDS_GUARD = re.compile(rf"(?!{NUMBER}\Z)'*{FORMULA}")
 
 

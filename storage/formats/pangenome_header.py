@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from regnum.kernels.flux.states import LETTERS
 from regnum.storage.errors import InputError
 from regnum.storage.formats.pangenome_cells import UNCLEAR, state_of, unguarded
 from regnum.storage.formats.pangenome_lines import NumberedLines
@@ -25,6 +26,7 @@ _PANAROO = [column_name(heading) for heading in PANAROO_HEADINGS[1:]]
 _ROARY = [*map(column_name, ROARY_HEADINGS[1:]), "inference"]  # the last comes after the genomes, with --verbose_stats
 _FAMILY_HEADING = re.compile(r"(genes?|(gene_)?famil(y|ies)|orthogroup|cluster)(_id|_name)?")
 _GENOME_HEADING = re.compile(r"((genome|sample|strain|isolate|organism)s?|assembly|taxon|taxa|species)(_id|_name)?")
+_REMARK_HEADING = re.compile(r"(remark|comment|note|annotation|product|description|function)s?")
 _FAMILY_NAME = re.compile(r"group_\d+|OG\d{7}|.+~~~.+")
 _CELLS_JUDGED = 30  # of a row, to tell whether it holds states
 
@@ -60,6 +62,12 @@ class _Row(NamedTuple):
         return next(column for column, cell in enumerate(self.cells) if cell)
 
     @property
+    def heads_gene_ids(self) -> bool:
+        names = set(map(column_name, self.cells[: len(_ROARY)] + self.cells[-len(_ROARY) :]))
+        is_named = "non_unique_gene_name" in names or ("annotation" in names and bool(names & {"gene", "no_isolates"}))
+        return is_named and len(self.cells) > 1
+
+    @property
     def holds_states(self) -> bool:
         values = self.cells[self.indent + 1 : self.width][-_CELLS_JUDGED:]
         return 2 * sum(state_of(cell) != UNCLEAR for cell in values) >= len(values) > 0
@@ -72,10 +80,7 @@ def find_header(path: str, opening: Sequence[str]) -> Header | None:
         lines = NumberedLines(path, opening)
         rows = [_Row(lines.number, cells) for line in lines if any(cells := lines.cells(line, separator))]
         for position, row in enumerate(rows):
-            names = {column_name(cell) for cell in row.cells[: len(_ROARY)] + row.cells[-len(_ROARY) :]}
-            if "non_unique_gene_name" in names or (
-                "annotation" in names and not names.isdisjoint({"gene", *_ROARY[2:4]})
-            ):
+            if row.heads_gene_ids:
                 return _name_columns(path, separator, row, rows[position + 1 :], has_gene_ids=True)
         splittings[separator] = rows
     separator, rows = max(splittings.items(), key=lambda item: sum(row.holds_states for row in item[1]))
@@ -108,12 +113,7 @@ def _name_columns(path: str, separator: str, top: _Row, body: Sequence[_Row], ha
     if body and _lacks_first_heading(top, body[0], has_gene_ids):
         headings = ["", *headings]
     names = list(map(column_name, headings))
-    family = min(row.indent for row in (top, *body))
-    if has_gene_ids and "gene" in names:
-        family = names.index("gene")
-    elif body and not headings[family] and _is_family_heading(headings[family + 1]):
-        family += body[0].cells[family:][0].isdecimal()  # R and pandas number the rows
-
+    family = _family_column(headings, top, body)
     described = _described_columns(names, family, has_gene_ids, body)
     columns = [column for column in range(len(headings)) if column != family and column not in described.values()]
     genomes = [unguarded(headings[column]) if has_gene_ids else headings[column] for column in columns]
@@ -129,7 +129,7 @@ def _name_columns(path: str, separator: str, top: _Row, body: Sequence[_Row], ha
     return Header(
         number=top.number,
         separator=separator,
-        format=_program(described) if has_gene_ids else _kind_of_matrix(body, columns[0]),
+        format=_program(described) if has_gene_ids else _kind_of_matrix(body, columns),
         width=len(headings),
         family=family,
         product=described.get("annotation"),
@@ -146,14 +146,28 @@ def _lacks_first_heading(top: _Row, first: _Row, has_gene_ids: bool) -> bool:
     return is_short and bool(top.cells[0])
 
 
+def _family_column(headings: Sequence[str], top: _Row, body: Sequence[_Row]) -> int:
+    """The first, unless another is headed as such and holds text: R and pandas put row numbers before it."""
+    first = min(row.indent for row in (top, *body))
+    if _is_family_heading(headings[first]):
+        return first
+    headed = (column for column, heading in enumerate(headings) if _is_family_heading(heading))
+    return next((column for column in headed if _holds_text(column, body)), first)
+
+
+def _holds_text(column: int, body: Sequence[_Row]) -> bool:
+    return not body or any(state_of(cell) == UNCLEAR for row in body for cell in row.cells[column : column + 1])
+
+
 def _described_columns(names: Sequence[str], family: int, has_gene_ids: bool, body: Sequence[_Row]) -> dict[str, int]:
     """Those that say something of the family, and are no genome's."""
+    remarks = {name: at for at, name in enumerate(names) if _REMARK_HEADING.fullmatch(name) and _holds_text(at, body)}
     if has_gene_ids:
         known = _ROARY if {"no_isolates", "no_sequences"}.issubset(names) else _PANAROO + _ROARY[2:5]
-        return {name: names.index(name) for name in known if name in names}
+        return remarks | {name: names.index(name) for name in known if name in names}
     counts = (list(map(parse_number, row.cells[family + 1 : row.width])) for row in body)
     is_total = names[-1] == "total" and all(each[-1:] == [sum(each[:-1])] for each in counts)
-    return {"total": len(names) - 1} if is_total else {}
+    return remarks | ({"total": len(names) - 1} if is_total else {})
 
 
 def _program(described: dict[str, int]) -> Format:
@@ -164,9 +178,9 @@ def _program(described: dict[str, int]) -> Format:
     return "ppanggolin" if is_reordered else "roary"
 
 
-def _kind_of_matrix(body: Sequence[_Row], column: int) -> Format:
-    has_letters = any(cell.lower()[:1] in ("p", "a", "?") for row in body for cell in row.cells[column : column + 30])
-    return "states" if has_letters else "rtab"
+def _kind_of_matrix(body: Sequence[_Row], columns: Sequence[int]) -> Format:
+    cells = {row.cells[at].lower() for row in body for at in columns[:_CELLS_JUDGED] if at < len(row.cells)}
+    return "rtab" if cells.isdisjoint([*LETTERS, "fragment"]) else "states"
 
 
 def _is_family_heading(cell: str) -> bool:
@@ -181,5 +195,5 @@ def _are_states(cells: Sequence[str]) -> bool:
 
 def _is_transposed(first_heading: str, headings: Sequence[str], body: Sequence[_Row]) -> bool:
     names_families = sum(_FAMILY_NAME.fullmatch(heading) is not None for heading in headings) > _CELLS_JUDGED
-    has_heading_below = any(column_name(row.cells[0]) == "non_unique_gene_name" for row in body)
+    has_heading_below = any(row.cells[0] in PANAROO_HEADINGS[1:] for row in body)
     return names_families or has_heading_below or _GENOME_HEADING.fullmatch(first_heading) is not None
