@@ -8,7 +8,7 @@ import numpy as np
 from regnum.kernels.arrays import Bytes, Ints2
 from regnum.kernels.homology.local_alignment import best_end, extend
 from regnum.kernels.homology.sequences import Sequences
-from regnum.kernels.homology.significance import FINE, adjusted_table, log_evalue, rough_least_score
+from regnum.kernels.homology.significance import FINE, LAMBDA, adjusted_table, log_evalue, rough_least_score
 from regnum.kernels.homology.vectors import LANES
 from regnum.kernels.jit import helper
 
@@ -21,18 +21,23 @@ _BAND_SHARE, _FIRST_LOOK_SHARE = 0.2, 0.6  # of the score needed, below which a 
 
 
 class Rules(NamedTuple):
-    """What an alignment must reach. `adjusts` fits the scores to the compositions of each pair."""
+    """What an alignment must reach.
+
+    Attributes
+    ----------
+    adjusts
+        Whether scores are fitted to the compositions of each pair.
+    least_merit
+        Below 1, alignments that fall a little short are worked out too: see `align_band`.
+    """
 
     table: Bytes
     evalue: float
     n_residues: float
-    coverage: float
+    protein_coverage: float
+    sequence_coverage: float
     adjusts: bool
-
-
-@helper
-def least_span(length: int, coverage: float) -> int:
-    return math.ceil(length * coverage - 1e-9)
+    least_merit: float
 
 
 @helper
@@ -111,18 +116,24 @@ def _around(low: int, high: int, margin: int) -> tuple[int, int]:
 
 
 @helper
-def align_band(
-    protein: Bytes, sequence: Bytes, low: int, high: int, sequence_span: int, rules: Rules
-) -> tuple[int, int, int, int, int]:
-    """The best alignment around diagonals `low` to `high`: its score, and its start and end in each of the two.
+def _merit(score_merit: float, protein_share: float, sequence_share: float, rules: Rules) -> float:
+    return min(score_merit, protein_share / rules.protein_coverage, sequence_share / rules.sequence_coverage)
 
-    The score is 0 if it breaks the rules, or spans less of the sequence than `sequence_span`.
+
+@helper
+def align_band(
+    protein: Bytes, sequence: Bytes, low: int, high: int, rules: Rules
+) -> tuple[float, tuple[int, int, int, int, int]]:
+    """The merit of the best alignment around diagonals `low` to `high`; its score, and its span in each of the two.
+
+    The merit is the least of its score and its two coverages, each as a share of what the rules ask: 1 passes.
+    It is 0 if it is less than their `least_merit`.
     """
-    failed = 0, 0, 0, 0, 0
+    failed = 0.0, (0, 0, 0, 0, 0)
     table, unit, forwards = rules.table, np.int64(1), np.int64(1)
+    least_score = rough_least_score(len(protein), rules.evalue, rules.n_residues)
     lowest, width = _around(low, high, _NARROW)
-    score, protein_end, end = best_end(table, unit, protein, sequence, lowest, width, forwards)
-    if score < _FIRST_LOOK_SHARE * rough_least_score(len(protein), rules.evalue, rules.n_residues):
+    if best_end(table, unit, protein, sequence, lowest, width, forwards)[0] < _FIRST_LOOK_SHARE * least_score:
         return failed
 
     if rules.adjusts:
@@ -130,15 +141,15 @@ def align_band(
     lowest, width = _around(low, high, _WIDE)
     score, protein_end, end = best_end(table, unit, protein, sequence, lowest, width, forwards)
     score = (score + unit // 2) // unit
-    protein_span = least_span(len(protein), rules.coverage)
-    if protein_end < protein_span or end < sequence_span:
-        return failed
-    if log_evalue(float(score), len(protein), len(sequence), rules.n_residues) > math.log(rules.evalue):
+    excess = math.log(rules.evalue) - log_evalue(float(score), len(protein), len(sequence), rules.n_residues)
+    score_merit = 1 + excess / LAMBDA / least_score
+    if not score or _merit(score_merit, protein_end / len(protein), end / len(sequence), rules) < rules.least_merit:
         return failed
 
     # Of all that ends there, the best is the same alignment: reading backwards finds its start.
     turned = end - protein_end - (lowest + width - 1)
     _, n_rows, n_columns = best_end(table, unit, protein[:protein_end], sequence[:end], turned, width, -forwards)
-    if n_rows < protein_span or n_columns < sequence_span:
+    merit = _merit(score_merit, n_rows / len(protein), n_columns / len(sequence), rules)
+    if merit < rules.least_merit:
         return failed
-    return score, end - n_columns, end, protein_end - n_rows, protein_end
+    return merit, (score, end - n_columns, end, protein_end - n_rows, protein_end)

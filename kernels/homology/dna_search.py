@@ -7,7 +7,7 @@ import numpy as np
 from regnum.kernels.arrays import ByteBuffer, Bytes, Floats, Ints, Mask
 from regnum.kernels.codon.genetic_code import BASES, GeneticCode
 from regnum.kernels.homology.scoring import STOP, UNKNOWN, encode
-from regnum.kernels.homology.search import Search
+from regnum.kernels.homology.search import align_all
 from regnum.kernels.homology.seeds import seeds_named
 from regnum.kernels.homology.sequences import Sequences
 from regnum.kernels.homology.significance import evalues
@@ -64,7 +64,7 @@ class DnaSearch:
         overhang = 4 * self._queries.lengths.max(initial=0) + 300
         read = (contigs.lengths + is_circular * np.minimum(contigs.lengths, overhang)) * (len(rows) > 0)
         frames = _six_frames(contigs, read, code)
-        found = Search(queries, self._seeds, self._thresholds.evalue, n_residues).align(frames, adjusts=False)
+        found = align_all(frames, queries, self._seeds.for_dna, self._thresholds.evalue, n_residues, adjusts=False)
 
         contig, frame = np.divmod(found.sequence, 6)
         is_reverse, size = frame >= 3, contigs.lengths[contig]

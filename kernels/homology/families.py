@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regnum.kernels.arrays import Ints, Ints2, offsets_of
-from regnum.kernels.homology.search import Search
-from regnum.kernels.homology.seeds import Seeds, choose_seeds, measure_divergence, seeds_named
+from regnum.kernels.arrays import Ints, Ints2
+from regnum.kernels.homology.linkage import link
+from regnum.kernels.homology.search import align_all
+from regnum.kernels.homology.seeds import choose_seeds, measure_divergence, seeds_named
 from regnum.kernels.homology.sequences import Sequences, summarise
 from regnum.kernels.homology.significance import evalues
 from regnum.kernels.homology.thresholds import Thresholds
 from regnum.kernels.text.spans import Spans
-
-_BATCH = 1 << 23  # residues
-_GAPS = 0.1  # the most by which gaps make one side of an alignment shorter than the other
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +52,7 @@ def find_families(
 
     divergence = measure_divergence(proteins, genomes, hashes[ranks])
     seeds = choose_seeds(seeds, divergence)
-    roots = _link(proteins[distinct], own_scores, thresholds, n_residues, seeds_named(seeds), exact)
+    roots = link(proteins[distinct], own_scores, thresholds, n_residues, seeds_named(seeds), exact=exact)
 
     # Copies of a protein too short to match even itself are not linked to each other.
     lengths = proteins[distinct].lengths
@@ -67,37 +65,21 @@ def find_families(
     return Families(np.where(is_linked[ranks], firsts[roots][ranks], rows), seeds, divergence, n_residues)
 
 
-def _link(
-    proteins: Spans, own_scores: Ints, thresholds: Thresholds, n_residues: int, seeds: Seeds, exact: bool
-) -> Ints:
-    """A label for the component of each protein. They come shortest first, and are laid out a batch at a time."""
-    lengths = proteins.lengths
-    partners = np.searchsorted(lengths, lengths * thresholds.coverage * (1 - _GAPS))
-    offsets = offsets_of(lengths)
-    roots = np.arange(len(proteins))
-    kept, done = roots[:0].copy(), 0
-    while done < len(proteins):
-        kept = kept[kept >= partners[done]]
-        # A batch is no smaller than what is carried over, or indexing that again would take most of the time.
-        end = min(int(np.searchsorted(offsets, offsets[done] + max(_BATCH, lengths[kept].sum()))), len(proteins))
-        rows = np.append(kept, np.arange(done, end))
-        labels, firsts, places = np.unique(roots[rows], return_index=True, return_inverse=True)
-        parents = firsts[places]
-        search = Search(Sequences.of(proteins[rows]), seeds, thresholds.evalue, n_residues, thresholds.coverage)
-        is_spare = search.link(np.searchsorted(rows, partners[rows]), len(kept), parents, own_scores[rows], exact=exact)
-        roots[labels] = roots[rows[parents[firsts]]]
-        roots[:end] = roots[roots[:end]]
-        kept, done = rows[~is_spare], end
-    return roots
-
-
 def inside_longer(queries: Spans, thresholds: Thresholds, seeds: str) -> Ints:
     """For each protein, the longer one that covers it with the best score; -1 if none does."""
     order = np.lexsort((summarise(queries)[0], queries.lengths))
     sequences = Sequences.of(queries[order])
     lengths = sequences.lengths
-    search = Search(sequences, seeds_named(seeds), thresholds.evalue, lengths.sum(), thresholds.coverage)
-    found = search.align(sequences, np.searchsorted(lengths, lengths))
+    filters, n_shorter = seeds_named(seeds).for_proteins, np.searchsorted(lengths, lengths)
+    found = align_all(
+        sequences,
+        sequences,
+        filters,
+        thresholds.evalue,
+        lengths.sum(),
+        coverage=thresholds.coverage,
+        n_proteins=n_shorter,
+    )
     best = _best_of_each(found.protein, found.score, found.sequence)
     longer = np.full(len(queries), -1)
     longer[order[found.protein[best]]] = order[found.sequence[best]]
@@ -112,8 +94,8 @@ def reciprocal_best_hits(one: Spans, other: Spans, evalue: float, seeds: str = "
     hashes, other_hashes = summarise(one)[0], summarise(other)[0]
     genomes = np.repeat([0, 1], [len(one), len(other)])
     divergence = measure_divergence(Spans.concatenate([one, other]), genomes, np.append(hashes, other_hashes))
-    search = Search(Sequences.of(other), seeds_named(choose_seeds(seeds, divergence)), evalue, one.lengths.sum())
-    found = search.align(Sequences.of(one))
+    filters = seeds_named(choose_seeds(seeds, divergence)).for_proteins
+    found = align_all(Sequences.of(one), Sequences.of(other), filters, evalue, one.lengths.sum())
     found = found.at(np.lexsort((found.protein, found.sequence)))
     best = np.intersect1d(
         _best_of_each(found.sequence, found.score, other_hashes[found.protein]),

@@ -1,7 +1,7 @@
 """The words from which alignments grow, and which of them suit how divergent a clade is."""
 
 import itertools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,41 +16,37 @@ _WORD = 8  # residues, of the words that measure divergence
 _SAMPLED_GENOMES = 8
 
 
-@dataclass(frozen=True)
-class Seeds:
-    """Two places seed an alignment if their residues are the same wherever `shape` has a 1.
+class Filters(NamedTuple):
+    """What two places need for an alignment to be tried.
 
     Attributes
     ----------
+    shape
+        The residues, counted from these places, that must be the same.
     identities
-        How many of the 64 residues around the two places must be the same.
+        How many of the 64 residues around them must be.
     gapless_score
-        What the seed must score once it is extended without gaps.
-    divergence
-        The most for which these seeds are chosen.
+        What they must score once extended without gaps.
     """
 
-    shape: str
+    shape: Ints
     identities: int
     gapless_score: int
-    divergence: float
-
-    @property
-    def places(self) -> Ints:
-        return np.flatnonzero([mark == "1" for mark in self.shape])
 
 
-_SETTINGS = dict(
-    zip(
-        SEEDS,
-        (
-            Seeds("110111", 14, 45, 0.08),
-            Seeds("11011", 13, 40, 0.2),
-            Seeds("1101", 13, 40, 1.0),
-        ),
-        strict=True,
-    )
-)
+class Seeds(NamedTuple):
+    """Proteins need shorter words than DNA does: paralogs are distant in any clade, and they are compared only once."""
+
+    for_proteins: Filters
+    for_dna: Filters
+    divergence: float  # the most for which these are chosen
+
+
+_THREE, _FOUR, _FIVE = np.array([0, 1, 3]), np.array([0, 1, 3, 4]), np.array([0, 1, 3, 4, 5])
+_FAST = Seeds(Filters(_FOUR, 14, 42), Filters(_FIVE, 14, 42), 0.08)
+_MEDIUM = Seeds(Filters(_FOUR, 12, 38), Filters(_FOUR, 14, 42), 0.15)
+_SENSITIVE = Seeds(Filters(_THREE, 13, 40), Filters(_THREE, 14, 42), 1.0)
+_SETTINGS = dict(zip(SEEDS, (_FAST, _MEDIUM, _SENSITIVE), strict=True))
 
 
 def seeds_named(name: str) -> Seeds:

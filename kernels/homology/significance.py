@@ -11,7 +11,7 @@ from regnum.kernels.jit import helper, kernel
 
 FINE = 8  # adjusted scores count in eighths
 
-_LAMBDA, _K = 0.267, 0.041  # Karlin and Altschul's parameters for our scores
+LAMBDA, _K = 0.267, 0.041  # Karlin and Altschul's parameters for our scores
 # How the mean, variance and covariance of an alignment's two lengths grow with its score, with gaps and without.
 _MEAN, _VARIANCE, _COVARIANCE = 1.9, 42.6028, 43.6362
 _GAPLESS_LAMBDA, _GAPLESS_MEAN, _GAPLESS_VARIANCE = 0.3176, 0.7916, 4.96466
@@ -28,7 +28,7 @@ def _with_gaps(slope: float, gapless_slope: float, score: float) -> float:
 def _room(length: int, score: float) -> tuple[float, float]:
     """At how many places of a sequence an alignment of this score can start, on average, and the chance of any."""
     spare = length - _with_gaps(_MEAN, _GAPLESS_MEAN, score)
-    spread = math.sqrt(max(2 * _VARIANCE / _LAMBDA, _with_gaps(_VARIANCE, _GAPLESS_VARIANCE, score)))
+    spread = math.sqrt(max(2 * _VARIANCE / LAMBDA, _with_gaps(_VARIANCE, _GAPLESS_VARIANCE, score)))
     chance = math.erfc(-spare / spread / math.sqrt(2)) / 2
     return spare * chance + spread * math.exp(-((spare / spread) ** 2) / 2) / math.sqrt(2 * math.pi), chance
 
@@ -37,15 +37,15 @@ def _room(length: int, score: float) -> tuple[float, float]:
 def log_evalue(score: float, query_length: int, subject_length: int, n_residues: float) -> float:
     """``K m n exp(-lambda S)``, with m and n less what the alignment itself takes up (Spouge's correction)."""
     (rows, row_chance), (columns, column_chance) = _room(query_length, score), _room(subject_length, score)
-    covariance = max(2 * _COVARIANCE / _LAMBDA, _with_gaps(_COVARIANCE, _GAPLESS_VARIANCE, score))
+    covariance = max(2 * _COVARIANCE / LAMBDA, _with_gaps(_COVARIANCE, _GAPLESS_VARIANCE, score))
     area = max(rows * columns + covariance * row_chance * column_chance, 1e-300)
-    return math.log(_K * area * n_residues / subject_length) - _LAMBDA * score
+    return math.log(_K * area * n_residues / subject_length) - LAMBDA * score
 
 
 @helper
 def rough_least_score(query_length: int, evalue: float, n_residues: float) -> float:
     """The score that reaches `evalue` without the correction, which is up to a quarter too high."""
-    return (math.log(_K * query_length * n_residues) - math.log(evalue)) / _LAMBDA
+    return max((math.log(_K * max(query_length * n_residues, 1)) - math.log(evalue)) / LAMBDA, 1)
 
 
 @kernel

@@ -54,6 +54,8 @@ def _spell(residues: Bytes, start: int, end: int, shape: Ints, room: Vector) -> 
 def empty_index(proteins: Sequences, shape: Ints) -> WordIndex:
     """With room for all these proteins."""
     residues, starts, ends = proteins
+    if len(residues) >= 2**31:
+        raise ValueError("too many residues to search at once")
     tops, room = np.zeros(UNKNOWN ** len(shape) + 1, np.uint32), np.empty(BLOCK, np.uint32)
     for block in range(0, len(residues) - MARGIN, BLOCK):
         for word in _spell(residues, block, len(residues) - MARGIN, shape, room):
