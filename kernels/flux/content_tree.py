@@ -25,7 +25,7 @@ from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.phylo.tree import Tree
 from regnum.kernels.phylo.working_tree import WorkingTree
 
-_RADIUS = 4
+_RADIUS = 6
 _MOST_ROUNDS = 3
 _QUADS_AT_ONCE = 8
 
@@ -45,7 +45,9 @@ def content_tree(table: StateTable, coding: Coding, unobservable: Unobservable) 
 
 def _best_fit(seen: Observations) -> Fit:
     alignment = seen.alignment
-    free = Free.FREQUENCIES | (Free.EXCHANGEABILITIES if seen.n_states > 2 else Free.NOTHING)
+    free = Free.EXCHANGEABILITIES if seen.n_states > 2 else Free.NOTHING
+    if len(alignment.rows) > 2:  # a pair cannot tell many hidden families from a long branch
+        free |= Free.FREQUENCIES
 
     def fitted(tree: Tree, model: Model) -> Fit:
         return fit_lengths(tree, alignment, model, free, _Observable(tree, seen.tally))

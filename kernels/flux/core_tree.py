@@ -25,7 +25,7 @@ from regnum.kernels.phylo.working_tree import WorkingTree
 # Budgets, in rows times columns.
 _ALIGNED_CELLS = 800_000_000
 _PARSIMONY_CELLS = 200_000_000
-_SEARCHED_CELLS = 1_000_000
+_SEARCHED_CELLS = 3_000_000
 
 _MOST_SITES = 3_000_000
 _FEWEST_SEARCHED = 2000  # patterns
@@ -64,11 +64,10 @@ def _best_fit(patterns: Alignment) -> tuple[Fit, str]:
         return _searched(fit, sample), "ML search"
     whole = fit_lengths(fit.tree, patterns, fit.model)
     if np.any(whole.tree.lengths > _LONG):
-        rival = _searched(fit, sample)
-        if rival is not fit:
-            rival = fit_lengths(rival.tree, patterns, rival.model)
-        if rival is fit or rival.log_likelihood > whole.log_likelihood:
-            return whole if rival is fit else rival, "ML search on a sample of sites, ML lengths"
+        searched = _searched(fit, sample)
+        rival = whole if searched is fit else fit_lengths(searched.tree, patterns, searched.model)
+        if rival.log_likelihood >= whole.log_likelihood:
+            return rival, "ML search on a sample of sites, ML lengths"
     return whole, "parsimony search, ML lengths"
 
 

@@ -20,6 +20,7 @@ _NARROW, _WIDE = 16, 256  # diagonals on either side of those that join the prot
 _CROWDED = 8  # twice the mismatches of a stretch less its matches: from here on, gaps might align it better
 _CHANCE_IDENTITY = 0.1  # of unrelated stretches, once they are aligned
 _SWITCH = 10.0  # the log-odds against passing between a related and an unrelated stretch
+_UNSURE = 4  # residues before a ragged end, which can match by chance though their bases are out of frame
 _NEVER = -(1 << 30)
 _STARTS, _FROM_INSERTION, _FROM_DELETION, _INSERTION_GOES_ON, _DELETION_GOES_ON = 1, 2, 4, 8, 16
 
@@ -28,7 +29,8 @@ def align_codons(queries: Spans, proteins: Spans, genes: Spans) -> Bytes:
     """Three bases of each gene for each residue of its query, end to end. A, C, G, T are 0..3, and all else is 4.
 
     Row ``i`` of `proteins` is the translation of that of `genes`, and empty where there is no gene. Codons that
-    the query lacks are dropped. An alignment can stray 256 residues from the diagonals of the proteins' ends.
+    the query lacks are dropped, as are four at an end where the proteins do not end together. An alignment can stray
+    256 residues from the diagonals of the proteins' ends.
     """
     if not len(queries) == len(proteins) == len(genes):
         raise ValueError("each query needs a protein and a gene")
@@ -65,6 +67,8 @@ def _align_all(
                 _pair_in_band(query, protein, scores, min(excess, 0) - margin, max(excess, 0) + margin, partners)
                 if _drop_unrelated(query, protein, partners) + _NARROW >= min(len(query), len(protein)):
                     break
+        _trim(partners, len(protein) - 1, len(query) - 1, -1)
+        _trim(partners, 0, 0, 1)
         gene, aligned = genes[gene_starts[row] :], bases[3 * query_offsets[row] :]
         for place in range(len(query)):
             if partners[place] >= 0:
@@ -85,6 +89,17 @@ def _pair_without_gaps(query: Bytes, protein: Bytes, shift: int, partners: Ints)
             if crowding >= _CROWDED:
                 return False
     return True
+
+
+@helper
+def _trim(partners: Ints, proteins_end: int, place: int, step: int) -> None:
+    """Unpair a few residues from one end of the query inwards, unless both proteins end there together."""
+    if len(partners) and partners[place] != proteins_end:
+        n_gone = 0
+        while 0 <= place < len(partners) and n_gone < _UNSURE:
+            n_gone += partners[place] >= 0
+            partners[place] = -1
+            place += step
 
 
 @helper

@@ -19,7 +19,7 @@ from regnum.kernels.phylo.pruning import Likelihood, Pruning
 from regnum.kernels.phylo.tree import Tree
 
 _BLOCK = 4096  # patterns whose partial likelihoods are held at a time
-_FEWEST_CHANGES = 1e-3  # expected on a branch, over all sites
+_FEWEST_CHANGES = 1e-4  # expected on a branch, over all sites
 _FEWEST_AT_START = 0.25
 _FLAT = 0.02  # a slope that leaves about this share of a standard error to go
 _SETTLED = 1e-4  # the gain in log-likelihood, for each branch, for which no further step is taken
