@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regnum.kernels.arrays import Ints, Mask, offsets_of
+from regnum.kernels.arrays import Floats, Ints, Mask, offsets_of
 
 QUERY_RULES = ("median", "longest", "shortest")
 _LONGEST_MEMBER_ABOVE = 100  # residues
@@ -56,16 +56,17 @@ class Membership:
         places = {"median": (self.n_genes - 1) // 2, "longest": self.n_genes - 1, "shortest": 0}[rule]
         return self._by_length[offsets_of(self.n_genes)[:-1] + places]
 
-    @cached_property
-    def core_shares(self) -> np.ndarray:
-        """For each genome, the share of the core that it has."""
+    def shares_of(self, is_counted: Mask) -> Floats:
+        """For each genome, the share of these families that it has; 1 if there are none."""
         families, genomes, _ = self._cells
-        return np.bincount(genomes[self.is_core[families]], minlength=self.n_genomes) / max(self.is_core.sum(), 1)
+        n_lacking = is_counted.sum() - np.bincount(genomes[is_counted[families]], minlength=self.n_genomes)
+        return 1 - n_lacking / max(int(is_counted.sum()), 1)
 
     @property
     def has_core(self) -> bool:
         n_families = np.median(np.bincount(self._cells[1], minlength=self.n_genomes))
-        return bool(self.is_core.sum() >= _LEAST_CORE * n_families and self.core_shares.min() >= _LEAST_CORE)
+        is_large = self.is_core.sum() >= max(_LEAST_CORE * n_families, 1)
+        return bool(is_large and self.shares_of(self.is_core).min() >= _LEAST_CORE)
 
     @cached_property
     def _by_length(self) -> Ints:

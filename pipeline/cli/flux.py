@@ -17,11 +17,10 @@ from regnum.pipeline.cli.options import (
 )
 
 _NOTES_SHOWN = 20
-_BEST_FITS = """
+_MAIN_FITS = """
 SELECT clade, n_genomes AS genomes, n_families AS families, round(tree_length, 5) AS tree_length, coding,
-    model AS best_model, round(log_likelihood, 2)::VARCHAR AS log_likelihood, round(mu, 4) AS mu
-FROM flux_fits JOIN flux_trees USING (clade)
-QUALIFY row_number() OVER (PARTITION BY clade ORDER BY coding != 'pfa', coding, aic, model) = 1 ORDER BY 1
+    model, round(f.log_likelihood, 2)::VARCHAR AS log_likelihood, round(mu, 4) AS mu
+FROM flux_fits f JOIN flux_trees USING (clade) WHERE is_main ORDER BY 1
 """
 
 
@@ -82,6 +81,7 @@ _MODEL_OPTIONS = (
     ),
     _switch("free-root", "Give the irreversible model its own frequencies at the root."),
     click.option("--bootstrap", type=int, metavar="N", help="Take intervals from N resamplings of the families."),
+    click.option("--main-model", metavar="NAME|best", help="For the history and the report's rates. [default: M0+pi]"),
     _switch("history", "Ancestral states, events per branch and expected patterns. [default: history]"),
     _switch("robustness", "Repeat under both presets and all three queries, and compare the closest pair."),
     click.option("--pair", nargs=2, metavar="ID ID", help="Lengths and Ka/Ks of these genomes' reciprocal best hits."),
@@ -109,7 +109,7 @@ def flux(*, allow_failures: bool, **arguments: Any) -> None:
         results = flux(**arguments)
     if not arguments["quiet"]:
         if {"flux_fits", "flux_trees"} <= set(results.tables):
-            print_query(results, _BEST_FITS)
+            print_query(results, _MAIN_FITS)
         notes = results.notes("flux_families", "flux_trees", "flux_fits")
         notes[_NOTES_SHOWN:] = ["The table notes has more."] * (len(notes) > _NOTES_SHOWN)
         print_report_path(results, *notes, with_path=results.summary is None)

@@ -87,10 +87,27 @@ def amend(change: Amendment, folder: Folder, resources: Resources, progress: Pro
 
 
 def _run_across(stages: StagesOf, store: Store, start: Start, progress: Progress) -> None:
+    """A stage that fails holds up only those that read its results."""
     store.commit(update_ledger(store))  # these stages may read the sheet
+    faults: list[str] = []
+    unfinished: set[tuple[str, str]] = set()  # a unit, and one of its tables or arrays
+
+    def is_held_up(stage: PartStage) -> bool:
+        inputs = (*stage.inputs, *stage.optional_inputs)
+        return any((unit, each.name) in unfinished for each in inputs for unit in ("", stage.unit))
+
     for step in stages(store.snapshot):
-        if not (phase := PartPhase([step] if isinstance(step, PartStage) else step, store)).is_current:
+        together = [step] if isinstance(step, PartStage) else step
+        if not (phase := PartPhase([stage for stage in together if not is_held_up(stage)], store)).is_current:
             phase.run(start(*phase.work), progress)
+        faults += [f"{name}: {reason.rstrip('.')}." for name, reason in sorted(phase.faults.items())]
+        for stage in [stage for stage in together if stage.full_name in phase.faults or is_held_up(stage)]:
+            unfinished |= {(stage.unit, output.name) for output in stage.outputs}
+    if faults:
+        raise RunError(
+            f"{counted(len(faults), 'stage')} could not be finished:{listing(faults)}\n"
+            "All results that do not depend on this are complete, and regnum report shows them."
+        )
 
 
 @contextmanager

@@ -10,13 +10,13 @@ from regnum.pipeline.engine.executors import Executor
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.stages import Part, PartStage, digest
 from regnum.pipeline.engine.tasks import PartTask
-from regnum.storage.errors import RunError
 from regnum.storage.results.arrays import create_array, finish_array
 from regnum.storage.results.log import Commit, Needs, in_unit
 from regnum.storage.results.schema import Array
 from regnum.storage.results.store import Store
 
 _ATTEMPTS = 3
+_DIED = f"lost its worker {_ATTEMPTS} times. Give it more memory"
 
 
 class PartPhase:
@@ -26,6 +26,7 @@ class PartPhase:
         self._store = store
         standings = (_Standing(stage, store) for stage in stages)
         self._behind = {each.stage.full_name: each for each in standings if not each.is_current}
+        self.faults: dict[str, str] = {}  # why, by the full name of each stage that could not be finished
 
     @property
     def is_current(self) -> bool:
@@ -41,7 +42,7 @@ class PartPhase:
         # All that is out of date goes first, so that parts made under different options are never seen together.
         self._store.commit(Commit(drop={"keys": [name for each in self._behind.values() for name in each.outdated]}))
         tasks = [task for each in self._behind.values() if not each.arrays for task in each.tasks({})]
-        for finished in _execute(tasks, executor, progress):
+        for finished in self._execute(tasks, executor, progress):
             commit = Commit()
             for task, receipt in finished:
                 commit.absorb(receipt)
@@ -56,14 +57,40 @@ class PartPhase:
         staged = {array.name: f"{self._store.staging}/{uuid.uuid4().hex}.zarr" for array in standing.arrays}
         for array, layout in stage.layouts(standing.inputs).items():
             create_array(folder, staged[array.name], array, layout)
-        for finished in _execute(standing.tasks(staged), executor, progress):
+        for finished in self._execute(standing.tasks(staged), executor, progress):
             for _, receipt in finished:
                 commit.absorb(receipt)
+        if stage.full_name in self.faults:
+            return
         for array in standing.arrays:
             own = replace(array, name=in_unit(array.name, stage.unit))
             commit.put.files |= finish_array(folder, staged[array.name], own, stage.full_name, standing.wanted[""])
         standing.record(commit, Part())
         self._store.commit(commit)
+
+    def _execute(
+        self, tasks: Sequence[PartTask], executor: Executor, progress: Progress
+    ) -> Iterator[list[tuple[PartTask, Commit]]]:
+        """Yields the tasks that succeed."""
+        if not tasks:
+            return
+        names = {task.stage.full_name for task in tasks}
+        queue, deaths, n_done, n_failed = deque(tasks), Counter[tuple[str, str]](), 0, 0
+        with progress.track(min(names) if len(names) == 1 else tasks[0].label, len(tasks), len(tasks)) as advance:
+            for finished in executor.run(queue):
+                done = []
+                for task, receipt in finished:
+                    deaths[name := (task.stage.full_name, task.part.label)] += receipt is None
+                    if receipt is None and deaths[name] < _ATTEMPTS:
+                        queue.append(task)
+                    elif receipt is None or receipt.put.failures:
+                        n_failed += 1
+                        self.faults[name[0]] = receipt.put.failures[name[1]]["reason"] if receipt else _DIED
+                    else:
+                        done.append((task, receipt))
+                yield done
+                n_done += len(done)
+                advance(n_done, n_failed, n_done + n_failed)
 
 
 class _Standing:
@@ -118,23 +145,3 @@ class _Standing:
             for stage, units in self._upstream.items()
         ]
         return digest(self.stage.recipe, part.label, part.index, upstream)
-
-
-def _execute(
-    tasks: Sequence[PartTask], executor: Executor, progress: Progress
-) -> Iterator[list[tuple[PartTask, Commit]]]:
-    if not tasks:
-        return
-    names = {task.stage.full_name for task in tasks}
-    queue, deaths, n_done = deque(tasks), Counter[tuple[str, str]](), 0
-    with progress.track(min(names) if len(names) == 1 else tasks[0].label, len(tasks), len(tasks)) as advance:
-        for finished in executor.run(queue):
-            done = [(task, receipt) for task, receipt in finished if receipt is not None]
-            yield done
-            for task in (task for task, receipt in finished if receipt is None):
-                deaths[name := (task.stage.full_name, task.part.label)] += 1
-                if deaths[name] == _ATTEMPTS:
-                    raise RunError(f"{' '.join(name)} lost its worker {_ATTEMPTS} times. Give it more memory.")
-                queue.append(task)
-            n_done += len(done)
-            advance(n_done, 0, n_done)

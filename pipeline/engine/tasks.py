@@ -1,5 +1,6 @@
 """What runs on a worker, or in process: read, compute, write to staging, and return a commit as the receipt."""
 
+import traceback
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -13,9 +14,9 @@ from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.job import LeftOutError, Stages
 from regnum.pipeline.engine.plan import Assignment
 from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, Text, random_stream
-from regnum.storage.errors import InputError, RunError
+from regnum.storage.errors import InputError, RefusedError, RunError
 from regnum.storage.results.arrays import Tile, write_tile
-from regnum.storage.results.log import Commit, Failure, StoredFile
+from regnum.storage.results.log import Commit, Failure, State, StoredFile
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.shards import RowWriter
 from regnum.storage.results.snapshot import Snapshot
@@ -103,6 +104,19 @@ class PartTask:
         return self.stage.name
 
     def __call__(self) -> Commit:
+        """A fault of the stage comes back as a failure, so that others can go on. One of the disk stops the run."""
+        try:
+            return self._compute()
+        except (OSError, RunError):
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            reason = f"met a fault in regnum itself ({type(error).__name__} in {place.name}: {error}). Please report it"
+            if isinstance(error, MemoryError | RefusedError):
+                reason = "ran out of memory" if isinstance(error, MemoryError) else str(error)
+            return Commit(State(failures={self.part.label: Failure(stage=self.stage.name, path="", reason=reason)}))
+
+    def _compute(self) -> Commit:
         folder, receipt = self.inputs.folder, Commit()
         writers: dict[str, RowWriter] = {}
         with ExitStack() as stack:

@@ -51,6 +51,8 @@ def section(source: Source) -> Section | None:
     stage = stage_for(source.snapshot.state)
     variables = Variables(source.snapshot, source.samples, stage.tables)
     responses, traits, covariates = stage.load(variables, [])
+    if not stage.responses:
+        return None
     by_name, tree = {each.name: each for each in responses}, stored_tree(source.snapshot, source.samples.ids)
     blocks: list[Block] = [] if variables.usual_traits or not stage.adds_usual_traits else [Note(_NO_TRAITS)]
     tests = source.frame(ALL_TESTS)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from regnum.pipeline import registry
 from regnum.pipeline.analyses.flux.analysis import ANALYSIS
 from regnum.pipeline.analyses.flux.clades import Request, default_name
-from regnum.pipeline.analyses.flux.matrix import MATRIX
+from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX
 from regnum.pipeline.analyses.flux.options import STATE_DEFAULTS, CladeOptions, checked_choices
 from regnum.pipeline.analyses.flux.supplied import TableOptions, read_supplied
 from regnum.pipeline.engine.job import Amendment
@@ -107,9 +107,9 @@ def _from_table(unit: str, path: str | None, request: Request, folder: Folder, o
 
 
 def _stored_genomes(folder: Folder, state: State, unit: str) -> list[str]:
-    """None if the stored table has been deleted, so that its file must be read again."""
-    own = Snapshot(folder, state).narrowed([MATRIX], unit=unit)
-    is_whole = own.has(MATRIX.name) and all(map(folder.exists, own.state.files))
+    """Empty if a stored table has been deleted, so that its file must be read again."""
+    own = Snapshot(folder, state).narrowed([CATALOGUE, MATRIX], unit=unit)
+    is_whole = own.has(CATALOGUE.name) and own.has(MATRIX.name) and all(map(folder.exists, own.state.files))
     return own.read(MATRIX.name, ["genome_id"])["genome_id"].to_pylist() if is_whole else []
 
 

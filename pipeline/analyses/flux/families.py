@@ -28,7 +28,7 @@ from regnum.storage.wording import counted
 MOST_GENOMES = 5000
 _TRIED_FIRST, _TRIED_FIRST_ABOVE = 6, 40  # genomes; so that a whole kingdom is turned down in seconds, not hours
 _SECONDS_PER_GENOME = 0.1
-_POOR = 0.5  # of the core
+_POOR = 0.5
 _BY_TAXON = "Give close relatives only, or split them with --by genus"
 
 MEMBERS = Table(
@@ -72,7 +72,7 @@ class Proteomes:
 
     @classmethod
     def read(cls, inputs: Snapshot, genomes: Sequence[str]) -> "Proteomes":
-        return cls(genomes, inputs.by_genome(GENES.name, ["gene_id", "product", "protein"], genomes))
+        return cls(genomes, inputs.by_genome(GENES.name, ["gene_id", "product", "protein", "genetic_code"], genomes))
 
     @cached_property
     def offsets(self) -> Ints:
@@ -198,14 +198,13 @@ class FindFamilies(PartStage):
         lacking = f"without DNA, or with over {MAX_BASES // 10**6} Mb"
         for line in matching.note(self.unit, "genome", lacking, without_dna):
             yield f"{line}. So that all are treated alike, no DNA was searched, and there are no fragments."
-        n_core = int(members.is_core.sum())
-        poor = [genomes[row] for row in np.argsort(members.core_shares) if members.core_shares[row] < _POOR]
-        if not members.has_core and not (n_core and poor):
+        if not members.has_core:
             yield (
-                f"{self.unit}: its genomes are too distant to share a core; only {n_core:,} of "
-                f"{len(members.n_genes):,} families have one copy in each. {_BY_TAXON}. With --tree they are analysed "
-                "as they are."
+                f"{self.unit}: its genomes are too distant to share a core. {members.is_core.sum():,} of "
+                f"{len(members.n_genes):,} families have one copy in each. {_BY_TAXON}; or give --tree, and they are "
+                "analysed as they are."
             )
-        for line in matching.note(self.unit, "genome", "with under half of the core", poor if n_core else []):
-            outcome = "What they lack counts as lost" if members.has_core else "There is no core tree with them"
-            yield f"{line}: distant or incomplete. {outcome}; regnum remove takes them out."
+        shares = members.shares_of(2 * members.spread > len(genomes))
+        poor = [genomes[row] for row in np.argsort(shares, kind="stable") if shares[row] < _POOR]
+        for line in matching.note(self.unit, "genome", "with under half of the families that most have", poor):
+            yield f"{line}: distant or incomplete. What they lack counts as lost; regnum remove takes them out."

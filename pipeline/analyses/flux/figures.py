@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from regnum.kernels.flux.states import LETTERS
+from regnum.kernels.phylo.tree import Tree
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, as_text, stored_states
 from regnum.pipeline.report import trees
 from regnum.pipeline.report.blocks import Figure
@@ -28,35 +29,66 @@ from regnum.pipeline.report.drawing import (
     points,
 )
 from regnum.pipeline.report.source import Source
-from regnum.storage.formats.newick import parse_newick
 
 _STATE_COLOURS = {"absent": "#eceef0", "fragment": ORANGE, "present": BLUE, "cut by the assembly": PINK}
 _EVENTS = {"gain": ("+", GREEN), "loss": ("\N{MINUS SIGN}", RED), "truncation": ("/", ORANGE)}
-_MOST_TIPS_WITH_NUMBERS, _MOST_FAMILIES, _MOST_NAMED_CLADES = 14, 1000, 12
+_MOST_TIPS_WITH_NUMBERS, _MOST_LEVELS_WITH_NUMBERS = 16, 6
+_MOST_FAMILIES, _MOST_NAMED_CLADES = 1000, 12
 _UNITS = {"core": "substitutions per site", "content": "events per family", "supplied": "branch length"}
 
 
-def tree_figures(source: Source, clade: str, newick: str, tree_source: str) -> list[Figure]:
-    nodes, unit = trees.as_table(parse_newick(newick), {}), _UNITS[tree_source]
+def events_figure(source: Source, clade: str, tree: Tree, tree_source: str) -> Figure:
     events = source.frame(
-        "SELECT node AS name, n_present, gain, loss, truncation FROM flux_branches WHERE clade = $1", clade
+        "SELECT node AS name, model, n_present, gain, loss, truncation FROM flux_branches WHERE clade = $1", clade
     )
-    is_small = len(nodes) < 2 * _MOST_TIPS_WITH_NUMBERS
-    figures = [
-        Figure(
-            f"flux_{clade}_events",
-            f"Events on the tree of {clade}",
-            "The expected gains, losses and truncations on each branch, under the model with the best AIC. They count "
-            "changes that were later undone. "
-            + (
-                "A fork shows the whole genes expected in that ancestor."
-                if is_small
-                else "Area goes with their number."
-            ),
-            nodes.merge(events, on="name") if len(events) else events,
-            partial(_draw_events, unit),
-        )
-    ]
+    name, title = f"flux_{clade}_events", f"Events on the tree of {clade}"
+    if events.empty:
+        return Figure(name, title, "", events, _draw_numbers)
+    nodes, levels = trees.as_table(tree, {}).merge(events, on="name"), [0] * len(tree.parents)
+    for node in range(1, len(levels)):
+        levels[node] = levels[tree.parents[node]] + 1
+    caption = (
+        f"The gains, losses and truncations expected on each branch under {events['model'][0]}, those that were later "
+        "undone included. "
+    )
+    if len(tree.tips) <= _MOST_TIPS_WITH_NUMBERS and max(levels) <= _MOST_LEVELS_WITH_NUMBERS:
+        caption += "Below a fork is the number of whole genes in that ancestor. Branches are not to scale."
+        return Figure(name, title, caption, nodes, _draw_numbers)
+    caption += f"A circle's area goes with their number, and the largest is {nodes[list(_EVENTS)].max().max():,.0f}."
+    return Figure(name, title, caption, nodes, partial(_draw_circles, _UNITS[tree_source]))
+
+
+def _draw_numbers(canvas: Canvas, nodes: pd.DataFrame) -> None:
+    is_tip = ~nodes["node"].isin(nodes["parent"]).to_numpy()
+    (axes,) = panels(canvas, 1, 0.7 + 0.42 * is_tip.sum())
+    x, y = trees.draw_tree(axes, nodes.assign(length=1.0), {}, WIDTH)
+    axes.set_axis_off()
+    kinds = [kind for kind in _EVENTS if nodes[kind].notna().any()]
+    write = partial(axes.annotate, textcoords="offset points", size=7.5, in_layout=False)
+    for place, kind in enumerate(kinds):
+        (sign, colour), shift = _EVENTS[kind], 27 * (place - (len(kinds) - 1) / 2)
+        for row in range(1, len(nodes)):
+            write(f"{sign}{nodes[kind].iloc[row]:.0f}", (x[row] - 0.5, y[row]), (shift, 3), ha="center", color=colour)
+    for row in np.flatnonzero(~is_tip):
+        write(f"{nodes['n_present'].iloc[row]:,.0f}", (x[row], y[row]), (-3, -9), ha="right", color="#5f6670")
+    legend(canvas, {f"{kind} ({_EVENTS[kind][0]})": _EVENTS[kind][1] for kind in kinds})
+
+
+def _draw_circles(unit: str, canvas: Canvas, nodes: pd.DataFrame) -> None:
+    n_tips = int((~nodes["node"].isin(nodes["parent"])).sum())
+    (axes,) = panels(canvas, 1, trees.height_for(n_tips))
+    x, y = trees.draw_tree(axes, nodes, {}, WIDTH)
+    axes.set_xlabel(unit)
+    kinds = [kind for kind in _EVENTS if nodes[kind].notna().any()]
+    scale = (140 if n_tips <= trees.MOST_NAMED else 40) / np.nanmax(nodes[kinds].to_numpy(float), initial=1)
+    for place, kind in enumerate(kinds):
+        at = x - nodes["length"] * (len(kinds) - place) / (len(kinds) + 1)
+        points(axes, at, y, _EVENTS[kind][1], s=scale * nodes[kind], alpha=0.7, zorder=3)
+    legend(canvas, {kind: _EVENTS[kind][1] for kind in kinds})
+
+
+def states_figure(source: Source, clade: str, tree: Tree, tree_source: str) -> Figure:
+    nodes = trees.as_table(tree, {})
     table = stored_states(source.snapshot.narrowed([CATALOGUE, MATRIX], unit=clade))
     tips = pd.Index(table.genomes).get_indexer(pd.Index(nodes["name"]))
     states = table.states[tips[tips >= 0]]
@@ -68,45 +100,14 @@ def tree_figures(source: Source, clade: str, newick: str, tree_source: str) -> l
     shown = states[:, np.linspace(0, n_variable - 1, min(n_variable, _MOST_FAMILIES)).astype(int)]
     nodes.loc[tips >= 0, "states"] = list(map(as_text, shown))
     sample = f"an even sample of {_MOST_FAMILIES:,} of " if n_variable > _MOST_FAMILIES else ""
-    figures.append(
-        Figure(
-            f"flux_{clade}_states",
-            f"The states of {clade}",
-            f"A column is a family, for {sample}the {n_variable:,} of {len(table.families):,} that differ between "
-            "genomes. A block that follows the tree is one event; a scattered column is several.",
-            nodes if n_variable else nodes[:0],
-            partial(_draw_states, unit),
-        )
+    return Figure(
+        f"flux_{clade}_states",
+        f"The states of {clade}",
+        f"A column is a family, for {sample}the {n_variable:,} of {len(table.families):,} that differ between "
+        "genomes. A block that follows the tree is one event; a scattered column is several.",
+        nodes if n_variable else nodes[:0],
+        partial(_draw_states, _UNITS[tree_source]),
     )
-    return figures
-
-
-def _draw_events(unit: str, canvas: Canvas, nodes: pd.DataFrame) -> None:
-    is_tip = ~nodes["node"].isin(nodes["parent"]).to_numpy()
-    has_numbers = len(nodes) < 2 * _MOST_TIPS_WITH_NUMBERS
-    (axes,) = panels(canvas, 1, 1.2 + 0.42 * is_tip.sum() if has_numbers else trees.height_for(is_tip.sum()))
-    x, y = trees.draw_tree(axes, nodes, {}, WIDTH)
-    axes.set_xlabel(unit)
-    middles, kinds = x - nodes["length"].to_numpy() / 2, [kind for kind in _EVENTS if nodes[kind].notna().any()]
-    largest = np.nanmax(nodes[kinds].to_numpy(float), initial=1)
-    for place, kind in enumerate(kinds):
-        (sign, colour), shift = _EVENTS[kind], place - (len(kinds) - 1) / 2
-        if has_numbers:
-            for row in range(1, len(nodes)):
-                # A branch too short to hold its numbers has them begin at its start.
-                room = nodes["length"].iloc[row] / x.max()
-                at, offset = (middles[row], 26 * shift) if room > 0.16 else (2 * middles[row] - x[row], 14 + 26 * place)
-                text = f"{sign}{nodes[kind].iloc[row]:.0f}"
-                axes.annotate(
-                    text, (at, y[row]), (offset, 4), "data", "offset points", ha="center", size=7.5, color=colour
-                )
-        else:
-            sizes = (140 if is_tip.sum() <= trees.MOST_NAMED else 30) * nodes[kind] / largest
-            points(axes, middles + shift * nodes["length"] / 4, y, colour, s=sizes, alpha=0.7, zorder=3)
-    for row in np.flatnonzero(~is_tip & has_numbers):
-        size = f"{nodes['n_present'].iloc[row]:,.0f}"
-        axes.annotate(size, (x[row], y[row]), (-3, -9), "data", "offset points", ha="right", size=7, color=GREY)
-    legend(canvas, {f"{kind} ({_EVENTS[kind][0]})" if has_numbers else kind: _EVENTS[kind][1] for kind in kinds})
 
 
 def _draw_states(unit: str, canvas: Canvas, nodes: pd.DataFrame) -> None:

@@ -24,6 +24,7 @@ from regnum.storage.wording import counted
 
 FEWEST_GENOMES = 3
 _SECONDS_PER_GENOME = 0.01
+_ALMOST_NO_LENGTH = 0.02  # of the mean branch
 
 _CODING = Column("coding", Kind.LABEL, "pfa: three states. f_as_a, f_as_p: fragments recoded. pa: there are none")
 _FIT = (CLADE, _CODING, Column("model", Kind.LABEL, ", ".join(MODELS)))
@@ -52,6 +53,7 @@ FITS = Table(
         Column("log_likelihood", Kind.FLOAT, "At its maximum"),
         Column("aic", Kind.FLOAT, "2 n_parameters - 2 log_likelihood"),
         Column("delta_aic", Kind.FLOAT, "Above the best of its coding"),
+        Column("is_main", Kind.FLAG, "The clade's fit that the history and the report rest on; see --main-model"),
         Column("bic", Kind.FLOAT, "With n_families as the sample's size"),
         *_HEADLINES,
         Column("n_hidden", Kind.FLOAT, "The families expected never to have been observed"),
@@ -125,14 +127,15 @@ class FitModels(PartStage):
             remarks.append("every family has a pattern that was said to be unobservable. Check --unobservable")
         else:
             fits = self._fits(observations, coding, remarks)
-            yield from self._rows({"clade": self.unit, "coding": coding}, fits)
-            remarks += self._about_data(table, observations)
+            best = min(fits.values(), key=lambda fit: fit.aic, default=None)
+            main = fits.get(self.fitting.main_model, best) if is_first else None
+            yield from self._rows({"clade": self.unit, "coding": coding}, fits, main)
+            remarks += self._about_data(table, observations, main) if main else ()
             remarks += [f"{name} did not converge" for name, fit in fits.items() if not fit.converged]
-            if best := min(fits.values(), key=lambda fit: fit.aic, default=None):
-                if best.at_bound and observations.is_variable:
-                    remarks.append(f"the best model, {best.model}, has {', '.join(best.at_bound)} at a limit")
-                if is_first and self.fitting.history:
-                    yield from history.rows(self.unit, table, observations, best)
+            if main and main.at_bound and observations.is_variable:
+                remarks.append(f"in {main.model}, the best value of {' and of '.join(main.at_bound)} is a limit")
+            if main and self.fitting.history:
+                yield from history.rows(self.unit, table, observations, main)
         yield from (note(FITS, f"{self.unit}: {line}.") for line in remarks if is_first)
 
     def _fits(self, observations: Observations, coding: Coding, remarks: list[str]) -> dict[str, FluxFit]:
@@ -150,7 +153,7 @@ class FitModels(PartStage):
             remarks.append(f"without fragments there is no {' or '.join(left_out)} model")
         return fit_models(observations, names, options)
 
-    def _rows(self, own: Mapping[str, str], fits: Mapping[str, FluxFit]) -> Iterator[Rows]:
+    def _rows(self, own: Mapping[str, str], fits: Mapping[str, FluxFit], main: FluxFit | None) -> Iterator[Rows]:
         condition = self.observing.unobservable
         if condition == "no_present" and self.observing.min_genomes > 1:
             condition = f"fewer than {self.observing.min_genomes} present"
@@ -164,6 +167,7 @@ class FitModels(PartStage):
                     | {
                         "unobservable": condition,
                         "delta_aic": fit.aic - min(each.aic for each in fits.values()),
+                        "is_main": fit is main,
                         "n_hidden": fit.n_hidden.value,
                         "converged": fit.converged,
                         "at_bound": ", ".join(fit.at_bound),
@@ -177,7 +181,7 @@ class FitModels(PartStage):
         for test in likelihood_ratio_tests(fits):
             yield TESTS.rows(**own, **dict(zip((column.name for column in TESTS.columns[2:]), test, strict=True)))
 
-    def _about_data(self, table: StateTable, observations: Observations) -> Iterator[str]:
+    def _about_data(self, table: StateTable, observations: Observations, fit: FluxFit) -> Iterator[str]:
         if observations.coding == "pa":
             yield "there are no fragments, so the models have two states"
         if n_dropped := len(table.families) - observations.n_families:
@@ -186,7 +190,9 @@ class FitModels(PartStage):
             yield "no family differs between the genomes, so mu is 0"
         if self.observing.unobservable != "constant" and not ((table.states == PRESENT).mean(axis=0) > 0.9).any():
             yield "no family is in nearly all genomes. If the table lacks the core, give --unobservable constant"
-        if pairs := observations.crowded_pairs():
+        short = _ALMOST_NO_LENGTH * observations.tree.lengths[1:].mean()
+        expected = 2 * short * fit.parameters["mu"].value * observations.n_families
+        if pairs := [pair for pair in observations.crowded_pairs(short) if pair[2] > 5 + 5 * expected]:
             one, other, n_differences = pairs[0]
             yield (
                 f"in {counted(len(pairs), 'pair')}, genomes differ though the tree puts almost no length between them, "

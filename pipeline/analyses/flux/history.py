@@ -1,4 +1,4 @@
-"""What a clade's best model says of its ancestors and branches, and how well it explains the patterns."""
+"""What a clade's main model says of its ancestors and branches, and how well it explains the patterns."""
 
 from collections.abc import Iterator
 
@@ -23,8 +23,7 @@ _COUNTS = (
 
 BRANCHES = Table(
     "flux_branches",
-    "A node and the branch above it, under the model of the first coding with the best AIC. Counts are expectations "
-    "over the observed families.",
+    "A node and the branch above it, under the clade's main model. Counts are expectations over the observed families.",
     (
         CLADE,
         Column("coding", Kind.LABEL, "As in flux_fits"),

@@ -49,6 +49,7 @@ class CladeOptions(TypedDict, total=False):
     free_root: bool | None
     bootstrap: int | None
     seed: int | None
+    main_model: str | None
     history: bool | None
     content_tree: bool | None
     robustness: bool | None
@@ -114,6 +115,7 @@ class Fitting(_Choices):
     free_root: bool = False
     bootstrap: int = 0
     seed: int = 0
+    main_model: str = "M0+pi"  # or best. On few genomes, gamma rates often win by sending a few families to no end
     history: bool = True
 
 
@@ -121,7 +123,13 @@ STATE_DEFAULTS = vars(Linking()) | vars(Calling())  # the options that the state
 NAMING_GENOMES = ("tree", "tree_file", "outgroup", "branch_group", "pair")  # so no other clade inherits them
 
 _FLAGS = ("exact", "stops_truncate", "gamma_medians", "free_root", "history", "content_tree", "robustness")
-_WORDS = {"seeds": ("auto", *SEEDS), "query": QUERY_RULES, "breaks": BREAKS, "unobservable": UNOBSERVABLE}
+_WORDS = {
+    "seeds": ("auto", *SEEDS),
+    "query": QUERY_RULES,
+    "breaks": BREAKS,
+    "unobservable": UNOBSERVABLE,
+    "main_model": (*MODELS, "best"),
+}
 _RANGES: dict[str, tuple[float, float]] = {
     "evalue": (1e-300, 1e-3),
     "coverage": (0.3, 1.0),

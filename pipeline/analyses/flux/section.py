@@ -11,6 +11,7 @@ from regnum.pipeline.analyses.flux.fits import FITS
 from regnum.pipeline.analyses.flux.trees import TREES
 from regnum.pipeline.report.blocks import Block, Heading, Listing, Note, Section
 from regnum.pipeline.report.source import Source
+from regnum.storage.formats.newick import parse_newick
 from regnum.storage.wording import counted
 
 _MOST_CLADES = 6
@@ -33,7 +34,6 @@ _CITATIONS = (
     "Felsenstein J (1992). Evolution 46: 159. [conditioning on observable patterns]",
     "Yang Z (1994). J Mol Evol 39: 306. [gamma rates]",
 )
-_BEST = "QUALIFY row_number() OVER (PARTITION BY clade ORDER BY coding != 'pfa', coding, aic, model) = 1"
 
 
 def section(source: Source) -> Section:
@@ -49,7 +49,7 @@ def section(source: Source) -> Section:
     blocks: list[Block] = []
     if len(clades) > 1:
         rates = source.frame(
-            f"SELECT clade, tree_length, model AS best_model, mu FROM flux_fits JOIN flux_trees USING (clade) {_BEST}"
+            "SELECT clade, tree_length, model, mu FROM flux_fits JOIN flux_trees USING (clade) WHERE is_main"
         )
         table = counts.merge(rates, how="left", on="clade") if len(rates) else counts
         blocks += [Listing("flux_clades", "Clades", "States are counted over families and genomes.", table)]
@@ -76,8 +76,9 @@ def _clade(source: Source, counts: Mapping[Any, Any], findings: list[str]) -> It
         + _rates_in_words(source, clade)
     )
     yield from source.notes(MEMBERS, TREES, FITS, unit=clade)
-    for tree in source.frame("FROM flux_trees WHERE clade = $1", clade).to_dict("records"):
-        yield from figures.tree_figures(source, clade, tree["newick"], tree["source"])
+    for newick, tree_source in source.frame("SELECT newick, source FROM flux_trees WHERE clade = $1", clade).to_numpy():
+        yield figures.events_figure(source, clade, tree := parse_newick(newick), tree_source)
+        yield figures.states_figure(source, clade, tree, tree_source)
     facts = pd.DataFrame(list(_facts(source, clade)), columns=["what", "how"])
     yield Listing(f"flux_{clade}_facts", f"How {clade} was analysed", "flux_catalogue lists the families.", facts)
     yield from _models(source, clade)
@@ -98,16 +99,20 @@ def _clade(source: Source, counts: Mapping[Any, Any], findings: list[str]) -> It
 
 
 def _rates_in_words(source: Source, clade: str) -> str:
-    best = source.frame(
-        f"""SELECT model, mu, low, high FROM (FROM flux_fits {_BEST}) JOIN flux_parameters USING (clade, coding, model)
-        JOIN flux_trees USING (clade) WHERE clade = $1 AND parameter = 'mu' AND source != 'content' AND mu > 0""",
+    main = source.frame(
+        """SELECT model, mu, low, high, source,
+            (SELECT arg_min(model, aic) FROM flux_fits WHERE clade = $1 AND coding = f.coding)
+        FROM flux_fits f JOIN flux_parameters USING (clade, coding, model) JOIN flux_trees USING (clade)
+        WHERE is_main AND clade = $1 AND parameter = 'mu' AND source != 'content' AND mu > 0""",
         clade,
     )
-    if best.empty:
+    if main.empty:
         return ""
-    model, mu, low, high = best.iloc[0]
+    model, mu, low, high, tree_source, best = main.iloc[0]
     interval = f" (95% interval {low:.3g} to {high:.3g})" if pd.notna(low) and pd.notna(high) else ""
-    return f" Under the best model, {model}, mu is {mu:.3g}{interval} events per family per unit of branch length."
+    unit = "substitution per site" if tree_source == "core" else "unit of branch length"
+    better = f" {best} fits better." if best != model else ""
+    return f" Under {model}, a family has {mu:.3g} events per {unit}{interval}.{better}"
 
 
 def _facts(source: Source, clade: str) -> Iterator[tuple[str, str]]:
@@ -137,10 +142,12 @@ def _models(source: Source, clade: str) -> Iterator[Block]:
         f"flux_{clade}_models",
         f"The models of {clade}",
         "The best AIC of each coding comes first. Likelihoods of different codings cannot be compared, since the data "
-        "differ. hidden is the number of families that the model expects no genome to show.",
+        "differ. hidden is the number of families that the model expects no genome to show. A shape near 0 puts all "
+        "change in a few families, and their mu is then poorly known. beta and gamma are blank where unbounded.",
         source.frame(
             """SELECT coding, model, n_parameters AS k, round(log_likelihood, 1)::VARCHAR AS log_likelihood,
-                round(delta_aic, 1)::VARCHAR AS delta_aic, mu, beta, gamma, pi_a, pi_f, shape, n_hidden AS hidden
+                round(delta_aic, 1)::VARCHAR AS delta_aic, mu, if(beta < 1e5, beta, NULL) AS beta,
+                if(gamma < 1e5, gamma, NULL) AS gamma, pi_a, pi_f, shape, n_hidden AS hidden
             FROM flux_fits WHERE clade = $1 ORDER BY coding != 'pfa', coding, aic, model""",
             clade,
         ),
@@ -149,11 +156,11 @@ def _models(source: Source, clade: str) -> Iterator[Block]:
     yield Listing(
         f"flux_{clade}_rates",
         f"Rates in {clade}",
-        "Per family in the first state, per unit of branch length, under the best model, with 95% intervals. Gain is "
+        "Per family in the first state, per unit of branch length, with 95% intervals. Gain is "
         "absent to present and loss the reverse; truncation is present to fragment, and decay fragment to absent.",
         source.frame(
-            f"""SELECT model, branches, event, estimate, low, high FROM flux_rates
-            SEMI JOIN (FROM flux_fits {_BEST}) USING (clade, coding, model) WHERE clade = $1
+            """SELECT model, branches, event, estimate, low, high FROM flux_rates
+            SEMI JOIN (FROM flux_fits WHERE is_main) USING (clade, coding, model) WHERE clade = $1
             ORDER BY branches, event""",
             clade,
         ),

@@ -44,13 +44,37 @@ def test_only_the_parts_whose_genomes_changed_are_redone(tmp_path, out):
 
 
 def test_stale_results_go_in_the_commit_that_outdates_them(tmp_path, out, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
     run_toy(tmp_path / "in", VALUES, out)
-    monkeypatch.setattr(toy.SumClades, "run", None)
-    with pytest.raises(TypeError):
+    monkeypatch.setattr(toy.SumClades, "run", interrupt)
+    with pytest.raises(KeyboardInterrupt):
         run_toy(tmp_path / "in", {"b0": 0}, out)
     results = open_results(out)
     assert results.table("toy_clades").clade.tolist() == ["a", "c"]
     assert ("toy_total" in results.tables, results.arrays) == (False, [])
+
+
+def test_a_fault_in_a_part_holds_up_only_the_stages_that_read_it(tmp_path, out, monkeypatch):
+    run = toy.SumClades.run
+    with monkeypatch.context() as patch:
+        patch.setattr(toy.SumClades, "run", lambda *given: [1 / 0] if given[2].label == "a" else run(*given))
+        with pytest.raises(RunError, match=r"toy_clades: met a fault in regnum itself \(ZeroDivisionError"):
+            run_toy(tmp_path / "in", VALUES, out)
+    results = open_results(out)
+    assert results.table("toy_clades").clade.tolist() == ["b", "c"]
+    assert ("toy_total" in results.tables, results.arrays) == (False, ["toy_gaps"])
+    run_toy(tmp_path / "in", VALUES, out)
+    assert results.table("toy_total").value.tolist() == [99]
+
+
+def test_an_array_with_a_failed_tile_is_not_stored(tmp_path, out, monkeypatch):
+    run = toy.AllPairs.run
+    monkeypatch.setattr(toy.AllPairs, "run", lambda *given: [1 / 0] if given[2].index == (1, 1) else run(*given))
+    with pytest.raises(RunError, match="toy_gaps"):
+        run_toy(tmp_path / "in", VALUES, out)
+    assert (open_results(out).arrays, len(open_results(out).table("toy_total"))) == ([], 1)
 
 
 def test_a_fault_in_a_stage_fails_only_its_genome(tmp_path, out):

@@ -224,13 +224,17 @@ def test_a_column_makes_many_clades_and_one_without_a_core_says_so(small, tmp_pa
     assert moved.table("flux_trees").set_index("clade")["n_genomes"].to_dict() == {"Alpha": 4, "Ca_Beta": 3}
 
 
-def test_a_stray_genome_is_named(tmp_path, out):
-    simulate_clade(tmp_path / "clade", 24, 30, mu=0.1, seed=4)
+@pytest.mark.parametrize("n_related", [4, 24])
+def test_a_stray_genome_is_named(tmp_path, out, n_related):
+    simulate_clade(tmp_path / "clade", n_related, 30, mu=0.1, seed=4)
     shutil.copy(simulate_clade(tmp_path / "far", 2, 30, prefix="stray", seed=9).files[0], tmp_path / "clade")
     found = flux(tmp_path / "clade", out, **QUICK)
     assert "flux_fits" not in found.tables
-    assert any("1 genome with under half of the core (stray1)" in line for line in found.notes("flux_families"))
-    assert remove(out, "stray1").table("flux_trees")["n_genomes"].tolist() == [24]
+    assert any(
+        "1 genome with under half of the families that most have (stray1)" in line
+        for line in found.notes("flux_families")
+    )
+    assert remove(out, "stray1").table("flux_trees")["n_genomes"].tolist() == [n_related]
 
 
 def test_two_genomes_get_states_and_their_pair_but_no_rates(small, out):
@@ -316,7 +320,7 @@ def test_clades_on_a_cluster_give_the_same_tables(small, tmp_path):
 
 @pytest.mark.report
 def test_the_command_prints_the_best_fit_and_writes_a_report_with_every_figure(small, tmp_path, out):
-    others = simulate_clade(tmp_path / "others", 16, 60, mu=4, prefix="<b>o", contigs=4, seed=5)
+    others = simulate_clade(tmp_path / "others", 18, 100, prefix="<b>o", contigs=4, seed=5)
     sheet = write_sheet(tmp_path / "s.csv", dict.fromkeys(small.files, "A") | dict.fromkeys(others.files, "B"))
     arguments = ["--samples", sheet, "--by", "genus", "--pair", "genome1", "genome2", "--workers", "1", "-o", out]
     done = CliRunner().invoke(cli, ["flux", *map(str, arguments)], catch_exceptions=False)
@@ -327,4 +331,4 @@ def test_the_command_prints_the_best_fit_and_writes_a_report_with_every_figure(s
     assert "<b>o" not in page
     kinds = {f"flux_{clade}_{kind}" for clade in "AB" for kind in ("events", "states", "patterns", "matches")}
     assert {path.stem for path in out.glob("figures/*.svg")} == kinds | {"flux_divergence", "flux_A_pair"}
-    assert open_results(out).status().n_genomes == 20
+    assert open_results(out).status().n_genomes == 22
