@@ -7,7 +7,7 @@ import numpy as np
 
 from regnum.kernels.arrays import Bytes2, Floats, Ints, Ints2, Mask
 from regnum.kernels.flux.states import BROKEN, Coding, StateTable, Unobservable
-from regnum.kernels.flux.tallies import Tally, observable_tally
+from regnum.kernels.flux.tallies import TreeTally, observable_tally
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.pruning import Pruning
 from regnum.kernels.phylo.tree import Tree
@@ -39,7 +39,7 @@ class Observations:
         self.genomes, self.coding, self.unobservable = table.genomes, coding, unobservable
         self.tree = replace(tree, lengths=np.maximum(tree.lengths, SHORTEST))
         self.n_states = 3 if coding == "pfa" else 2
-        self.tally: Tally = observable_tally(unobservable, self.n_states, len(table.genomes))
+        self.tally = TreeTally(tree, observable_tally(unobservable, self.n_states, len(table.genomes)))
         symbols = _recoded(table.states, coding)
         self.kept: Mask = is_observable(symbols, self.n_states, unobservable)
         self.symbols: Bytes2 = symbols if self.kept.all() else symbols.compress(self.kept, axis=1)

@@ -1,0 +1,182 @@
+"""Fit the models of gene flux by maximum likelihood, and test them against each other."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from regnum.kernels.arrays import Floats, Floats2
+from regnum.kernels.flux.climbing import Peak, Surface, summit
+from regnum.kernels.flux.estimates import HIDDEN, Estimate, estimate
+from regnum.kernels.flux.gamma_search import best_gamma_peak
+from regnum.kernels.flux.likelihood import hidden_families, pattern_log_likelihoods
+from regnum.kernels.flux.models import FluxModel, Key, Reversible, model_named
+from regnum.kernels.flux.observations import Observations
+from regnum.kernels.flux.options import MODELS, NESTED, STATE_LETTERS, FitOptions, models_for
+from regnum.kernels.flux.processes import Processes
+
+__all__ = ["MODELS", "Estimate", "FitOptions", "FluxFit", "fit_models", "likelihood_ratio_tests", "models_for"]
+
+
+@dataclass(frozen=True, eq=False)
+class FluxFit:
+    """
+    Attributes
+    ----------
+    at_bound
+        The parameters or events whose best value is a limit, such as zero. Their values stand for that limit.
+    parameters
+        With several groups of branches, mu is the mean over the tree's length.
+    rates
+        By group and event: the events per unit of length in a family that is in the state which the event leaves.
+    n_hidden
+        The families expected to have a pattern that cannot be observed.
+    """
+
+    model: str
+    log_likelihood: float
+    n_parameters: int
+    n_families: int
+    converged: bool
+    at_bound: tuple[str, ...]
+    parameters: dict[str, Estimate]
+    rates: dict[tuple[str, str], Estimate]
+    n_hidden: Estimate
+    process: Processes
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.n_parameters - self.log_likelihood)
+
+    @property
+    def bic(self) -> float:
+        return self.n_parameters * math.log(max(self.n_families, 1)) - 2 * self.log_likelihood
+
+
+class RatioTest(NamedTuple):
+    null: str
+    alternative: str
+    statistic: float
+    df: int
+    p_value: float
+
+
+def fit_models(observations: Observations, names: Iterable[str], options: FitOptions) -> dict[str, FluxFit]:
+    """The fits, in the order of `MODELS`. Each is the same whichever others are asked for.
+
+    A model of groups of branches is left out if the tree has one group only, as three tips have no internal branch.
+    """
+    wanted, applicable = set(names), models_for(observations.coding, options)
+    if unknown := wanted - set(applicable):
+        raise ValueError(f"the model {min(unknown)!r} is not one of {', '.join(applicable)}")
+    fitter = _Fitter(observations, options)
+    return {name: fitter.fit(name) for name in fitter.models if name in wanted}
+
+
+def likelihood_ratio_tests(fits: Mapping[str, FluxFit]) -> list[RatioTest]:
+    """For the nested pairs among fits to the same observations. There are none if no family varies."""
+    from scipy.special import chdtrc  # slow to import
+
+    tests = []
+    for name, fit in fits.items():
+        for null in (fits[simpler] for simpler in NESTED[name] if simpler in fits and fit.parameters["mu"].value):
+            statistic = max(2 * (fit.log_likelihood - null.log_likelihood), 0.0)
+            df = fit.n_parameters - null.n_parameters
+            p_value = float(chdtrc(df, statistic))
+            # One rate for all lies on the edge of the gamma model, and half of the samples from it stay there.
+            if "shape" in fit.parameters:
+                p_value = 1.0 if "shape" in fit.at_bound and fit.parameters["shape"].value > 1 else p_value / 2
+            tests.append(RatioTest(null.model, name, statistic, df, p_value))
+    return tests
+
+
+class _Fitter:
+    """Finds each model's peak once, starting from those of the models that it nests."""
+
+    def __init__(self, observations: Observations, options: FitOptions) -> None:
+        self._observations, self._options = observations, options
+        models = {name: model_named(name, observations, options) for name in models_for(observations.coding, options)}
+        self.models = {name: model for name, model in models.items() if model}
+        self._peaks: dict[str, Peak] = {}
+
+    def fit(self, name: str) -> FluxFit:
+        observations, model = self._observations, self.models[name]
+        if not observations.is_variable:
+            return self._without_change(name)
+        peak, surface = self._peak(name), self._surface(model)
+        estimates = estimate(observations, model, surface, peak, lambda each: summit(each, peak.point), self._options)
+        at_bound = [
+            axis.at_low if value <= axis.low else axis.at_high
+            for axis, value in zip(model.axes, peak.point, strict=True)
+            if not axis.low < value < axis.high
+        ]
+        return self._packed(name, peak, at_bound, estimates, model.processes(peak.point[None]))
+
+    def _surface(self, model: FluxModel) -> Surface:
+        def pattern_logs(points: Floats2) -> Floats2:
+            return pattern_log_likelihoods(self._observations, model.processes(points), self._observations.pruning)
+
+        return Surface(pattern_logs, self._observations.alignment.patterns.weights, model.bounds)
+
+    def _peak(self, name: str) -> Peak:
+        if name not in self._peaks:
+            self._peaks[name] = self._search(name)
+        return self._peaks[name]
+
+    def _search(self, name: str) -> Peak:
+        model = self.models[name]
+        surface, nested = self._surface(model), [simpler for simpler in NESTED[name] if simpler in self.models]
+        if not nested:
+            return summit(surface, self._first_guess(model))
+        best = max(nested, key=lambda simpler: self._peak(simpler).height)
+        start = model.point_of(self.models[best].processes(self._peak(best).point[None]))
+        floor = self._peak(best)._replace(point=np.clip(start, *model.bounds))
+        if isinstance(model, Reversible) and model.gamma:
+            return best_gamma_peak(self._observations, model, surface, floor)
+        peaks = [summit(surface, start), floor]
+        if surface.is_at_bound(peaks[0].point).any():
+            peaks.append(summit(surface, self._first_guess(model)))
+        return max(peaks, key=lambda peak: peak.height)
+
+    def _first_guess(self, model: FluxModel) -> Floats:
+        """Equal exchangeabilities, the observed frequencies, and about one event for each family."""
+        frequencies, n_states = self._observations.frequencies, model.n_states
+        rates = (1 - np.eye(n_states)) * frequencies
+        rates /= frequencies @ rates.sum(axis=1) * self._observations.tree.total_length
+        return model.point_of(Processes(rates[None, None], frequencies[None], np.ones((1, 1)), np.empty(0, np.int64)))
+
+    def _without_change(self, name: str) -> FluxFit:
+        """All rates are zero, and only the frequencies mean anything."""
+        observations, model = self._observations, self.models[name]
+        point = self._first_guess(model)[None] if len(observations.genomes) > 1 else np.zeros((1, len(model.axes)))
+        moving = model.processes(point)
+        process = moving._replace(rates=0 * moving.rates, speeds=np.ones((1, 1)))
+        estimates: dict[Key, Estimate] = {
+            key: Estimate(0.0 if isinstance(key, tuple) or key.startswith("mu") else math.nan)
+            for key in model.quantities(point)
+        }
+        for letter, frequency in zip(STATE_LETTERS[model.n_states], process.roots[0].tolist(), strict=True):
+            estimates[f"pi_{letter}"] = Estimate(frequency)
+        estimates[HIDDEN], height = Estimate(float(hidden_families(observations, process)[0])), 0.0
+        if observations.n_families:
+            (logs,) = pattern_log_likelihoods(observations, process, observations.pruning)
+            height = float(logs @ observations.alignment.patterns.weights)
+        return self._packed(name, Peak(point[0], height, True), ["mu"], estimates, process)
+
+    def _packed(
+        self, name: str, peak: Peak, at_bound: list[str], estimates: dict[Key, Estimate], process: Processes
+    ) -> FluxFit:
+        return FluxFit(
+            model=name,
+            log_likelihood=peak.height,
+            n_parameters=len(peak.point),
+            n_families=self._observations.n_families,
+            converged=peak.converged,
+            at_bound=tuple(at_bound),
+            parameters={key: each for key, each in estimates.items() if isinstance(key, str) and key != HIDDEN},
+            rates={key: each for key, each in estimates.items() if isinstance(key, tuple)},
+            n_hidden=estimates[HIDDEN],
+            process=process,
+        )
