@@ -10,9 +10,8 @@ import numpy as np
 from regnum.kernels.arrays import Mask2
 from regnum.kernels.flux.genomes import SimulatedGenome, simulate_genomes
 from regnum.kernels.flux.genomes_evolution import Genes, random_genes, random_tree
-from regnum.kernels.flux.states import PRESENT, StateTable
-from regnum.kernels.phylo.models import Model, symmetric
-from regnum.kernels.phylo.simulation import simulate_alignment
+from regnum.kernels.flux.simulation import Flux, simulate_table
+from regnum.kernels.flux.states import PRESENT, StateTable, Unobservable
 from regnum.kernels.phylo.tree import Tree
 from regnum.pipeline.results import PathLike
 
@@ -75,8 +74,8 @@ def simulate_clade(
     rng = np.random.default_rng(seed)
     genomes = _numbered(prefix, n_genomes)
     tree = random_tree(genomes, divergence, rng)
-    model = Model(symmetric([1, beta, gamma], 3), np.array(frequencies, float), shape, 8)
-    table = _draw_states(tree, model, mu, _numbered("family", n_families), rng)
+    drawn = simulate_table(tree, Flux(mu, tuple(frequencies), beta, gamma, shape), n_families, Unobservable(), rng)
+    table = StateTable(genomes, _numbered("family", n_families), drawn.states[np.argsort(drawn.genomes)])
     ancestors = random_genes(n_families, rng) if genes is None else Genes.of(genes[:n_families])
 
     Path(folder).mkdir(parents=True, exist_ok=True)
@@ -97,18 +96,6 @@ def true_family(gene_id: str) -> str:
 
 def _numbered(prefix: str, count: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1))
-
-
-def _draw_states(
-    tree: Tree, model: Model, mu: float, families: tuple[str, ...], rng: np.random.Generator
-) -> StateTable:
-    scaled = Tree(tree.parents, tree.lengths * mu, tree.labels, tree.supports)
-    states = np.empty((len(tree.tips), 0), np.uint8)
-    while states.shape[1] < len(families):
-        drawn = simulate_alignment(scaled, model, len(families), rng).rows
-        states = np.hstack([states, drawn[:, (drawn == PRESENT).any(axis=0)]])
-    order = np.argsort(tree.tip_labels)
-    return StateTable(tuple(sorted(tree.tip_labels)), families, np.ascontiguousarray(states[order, : len(families)]))
 
 
 def _gff(genome: SimulatedGenome, name: str, families: Sequence[str], is_circular: bool) -> Iterator[bytes]:
