@@ -14,6 +14,8 @@ from regnum.kernels.jit import helper
 
 PROTEIN, LOW, HIGH, SCORE = range(4)  # the columns of gapless matches and of bands; LOW and HIGH are diagonals
 LONGEST_GAP = 64  # matches whose diagonals are further apart belong to different alignments
+CLEARLY = 2  # times the score needed: no adjustment for composition takes that much away
+_WHOLE = 0.96  # of a protein: nor does it cut much from an alignment that spans this
 _REMEMBERED = 1 << 12  # diagonals
 _CHANCE_SCORE = 20  # what a match near another one scores by chance
 _NARROW, _WIDE = 12, 44  # diagonals on either side of the matches, for a first look and for the alignment
@@ -121,6 +123,14 @@ def _merit(score_merit: float, protein_share: float, sequence_share: float, rule
 
 
 @helper
+def _lengths(table: Bytes, unit: int, protein: Bytes, sequence: Bytes, lowest: int, width: int) -> tuple[int, int]:
+    """Of the best alignment, where both are cut off at its end: it is then the best read backwards too."""
+    turned = len(sequence) - len(protein) - (lowest + width - 1)
+    _, n_rows, n_columns = best_end(table, unit, protein, sequence, turned, width, np.int64(-1))
+    return n_rows, n_columns
+
+
+@helper
 def align_band(
     protein: Bytes, sequence: Bytes, low: int, high: int, rules: Rules
 ) -> tuple[float, tuple[int, int, int, int, int]]:
@@ -133,8 +143,15 @@ def align_band(
     table, unit, forwards = rules.table, np.int64(1), np.int64(1)
     least_score = rough_least_score(len(protein), rules.evalue, rules.n_residues)
     lowest, width = _around(low, high, _NARROW)
-    if best_end(table, unit, protein, sequence, lowest, width, forwards)[0] < _FIRST_LOOK_SHARE * least_score:
+    score, protein_end, end = best_end(table, unit, protein, sequence, lowest, width, forwards)
+    if score < _FIRST_LOOK_SHARE * least_score:
         return failed
+    if rules.sequence_coverage and score >= CLEARLY * least_score and protein_end >= _WHOLE * len(protein):
+        # A link needs no exact score, and most are beyond doubt.
+        n_rows, n_columns = _lengths(table, unit, protein[:protein_end], sequence[:end], lowest, width)
+        merit = _merit(score / least_score, n_rows / len(protein), n_columns / len(sequence), rules)
+        if merit >= 1 and n_rows >= _WHOLE * len(protein) and n_columns >= _WHOLE * len(sequence):
+            return merit, (score, end - n_columns, end, protein_end - n_rows, protein_end)
 
     if rules.adjusts:
         table, unit = adjusted_table(table, protein, sequence), FINE
@@ -146,9 +163,7 @@ def align_band(
     if not score or _merit(score_merit, protein_end / len(protein), end / len(sequence), rules) < rules.least_merit:
         return failed
 
-    # Of all that ends there, the best is the same alignment: reading backwards finds its start.
-    turned = end - protein_end - (lowest + width - 1)
-    _, n_rows, n_columns = best_end(table, unit, protein[:protein_end], sequence[:end], turned, width, -forwards)
+    n_rows, n_columns = _lengths(table, unit, protein[:protein_end], sequence[:end], lowest, width)
     merit = _merit(score_merit, n_rows / len(protein), n_columns / len(sequence), rules)
     if merit < rules.least_merit:
         return failed

@@ -9,6 +9,7 @@ import numpy as np
 
 from regnum.kernels.arrays import Bytes, Ints, Ints2, offsets_of
 from regnum.kernels.homology.candidates import (
+    CLEARLY,
     HIGH,
     LONGEST_GAP,
     LOW,
@@ -32,7 +33,6 @@ from regnum.kernels.text.spans import Spans
 
 _BATCH = 1 << 23  # residues laid out at a time
 _GAPS = 0.1  # the most by which gaps make one side of an alignment shorter than the other
-_CLEARLY = 2  # times the score needed: no adjustment for composition takes that much away
 _ALIKE_SCORE, _ALIKE_SPAN = 0.9, 0.98  # shares of a protein's own score and length, from which another stands for it
 _STAND_INS = 2  # how many of its own family a protein is aligned with, to find one that does
 _NEAR_MISS = 0.8  # the merit of one
@@ -117,7 +117,7 @@ def _link(
     """
     proteins = Sequences(residues, starts, ends)
     rules = Rules(table, evalue, n_residues, coverage, coverage, np.bool_(True), 1.0 if exact else _NEAR_MISS)
-    index, extensions = empty_index(proteins, shape), no_extensions()
+    index, extensions = empty_index(proteins, shape, least_identities, not exact), no_extensions()
     hits, matches = np.empty((BLOCK, 2), np.int64), np.empty((BLOCK, 4), np.int64)
     misses, n_misses = np.empty((BLOCK, 5), np.int64), np.int64(0)
     for protein in range(n_done):
@@ -125,13 +125,13 @@ def _link(
     for protein in range(n_done, len(starts)):
         row, start, end = rows[protein], starts[protein], ends[protein]
         length, floor = end - start, starts[partners[protein]]
-        clear_score = _CLEARLY * rough_least_score(length, evalue, n_residues)
+        clear_score = CLEARLY * rough_least_score(length, evalue, n_residues)
         alike_span, alike_score = np.inf if exact else _ALIKE_SPAN * length, _ALIKE_SCORE * own_scores[protein]
 
         block, size, n_matches = start, 4, np.int64(0)  # blocks start small, as the first words mostly settle it
         while block < end and stand_ins[row] == row:
             block_end = min(block + size, end)
-            hits, n_hits = find_hits(index, residues, block, block_end, floor, least_identities, hits)
+            hits, n_hits = find_hits(index, residues, block, block_end, floor, hits)
             matches = with_room(matches, n_matches + n_hits)
             block, size = block_end, min(2 * size, BLOCK)
             for hit in range(n_hits):

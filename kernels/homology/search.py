@@ -72,7 +72,7 @@ def _align(
     table: Bytes, evalue: float, n_residues: float, coverage: float,
 ) -> Ints2:  # fmt: skip
     proteins, rules = Sequences(residues, starts, ends), Rules(table, evalue, n_residues, coverage, 0.0, adjusts, 1.0)
-    index, n_indexed, extensions = empty_index(proteins, shape), 0, no_extensions()
+    index, n_indexed, extensions = empty_index(proteins, shape, least_identities, np.bool_(True)), 0, no_extensions()
     hits, matches = np.empty((BLOCK, 2), np.int64), np.empty((BLOCK, 4), np.int64)
     found, n_found = np.empty((BLOCK, 7), np.int64), np.int64(0)
     for row in range(len(sequence_starts)):
@@ -81,7 +81,7 @@ def _align(
             n_indexed += 1
         start, end, n_matches = sequence_starts[row], sequence_ends[row], np.int64(0)
         for block in range(start, end, BLOCK):
-            hits, n_hits = find_hits(index, letters, block, end, np.int64(MARGIN), least_identities, hits)
+            hits, n_hits = find_hits(index, letters, block, end, np.int64(MARGIN), hits)
             matches = with_room(matches, n_matches + n_hits)
             for hit in range(n_hits):
                 at, entry = hits[hit, 0], hits[hit, 1]

@@ -23,6 +23,7 @@ Scores = NewType("Scores", object)
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(32)
 _RESIDUES, _CODES, _WORDS = ir.VectorType(_BYTE, WINDOW), ir.VectorType(_BYTE, LANES), ir.VectorType(_WORD, LANES)
+_HALF = ir.VectorType(_BYTE, LANES // 2)
 
 
 class _VectorType(numba.types.Type):  # type: ignore[misc]
@@ -80,12 +81,16 @@ def _store(_: Any, array: Any, at: Any, scores: Any) -> Any:
 def _look_up(_: Any, table: Any, row: Any, codes: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         entries = builder.load(_address(context, builder, table, *args[:2], _CODES), align=1)
-        places = builder.load(_address(context, builder, codes, *args[2:], _CODES), align=1)
-        found = _CODES(ir.Undefined)
-        for lane in map(_WORD, range(LANES)):  # LLVM makes one shuffle of these
-            entry = builder.extract_element(entries, builder.extract_element(places, lane))
-            found = builder.insert_element(found, entry, lane)
-        return builder.sext(found, _WORDS)
+        first = _address(context, builder, codes, *args[2:], _CODES)
+        halves = []
+        for half in range(2):  # LLVM makes one shuffle of each half, but not of the whole
+            places = builder.load(builder.gep(builder.bitcast(first, _HALF.as_pointer()), [_WORD(half)]), align=1)
+            found = _HALF(ir.Undefined)
+            for lane in map(_WORD, range(_HALF.count)):
+                entry = builder.extract_element(entries, builder.extract_element(places, lane))
+                found = builder.insert_element(found, entry, lane)
+            halves.append(builder.sext(found, ir.VectorType(_WORD, _HALF.count)))
+        return _pick(builder, halves[0], halves[1], range(LANES))
 
     return _SCORES(table, numba.int64, codes, numba.int64), emit
 

@@ -12,6 +12,7 @@ from regnum.kernels.jit import helper
 
 BLOCK = 2048  # residues whose words are handled together
 _MOST_REPEATS = 4  # a protein's further copies of a word are left out
+_MOST_HITS = 256
 
 
 class WordIndex(NamedTuple):
@@ -19,6 +20,8 @@ class WordIndex(NamedTuple):
 
     residues: Bytes
     shape: Ints  # the places of a word's residues, from its first
+    least_identities: int  # in the windows around a hit
+    most_hits: int  # of one place
     tops: Vector  # for each word; the last stands for all that hold anything but amino acids, and stays empty
     entries: Vector
     owners: Vector  # the protein at each multiple of MARGIN
@@ -51,8 +54,8 @@ def _spell(residues: Bytes, start: int, end: int, shape: Ints, room: Vector) -> 
 
 
 @helper
-def empty_index(proteins: Sequences, shape: Ints) -> WordIndex:
-    """With room for all these proteins."""
+def empty_index(proteins: Sequences, shape: Ints, least_identities: int, is_capped: bool) -> WordIndex:
+    """With room for all these proteins. If `is_capped`, a place hits only the latest few hundred that it could."""
     residues, starts, ends = proteins
     if len(residues) >= 2**31:
         raise ValueError("too many residues to search at once")
@@ -69,7 +72,17 @@ def empty_index(proteins: Sequences, shape: Ints) -> WordIndex:
     owners = np.empty(len(residues) // MARGIN + 1, np.uint32)
     for protein in range(len(starts)):
         owners[starts[protein] // MARGIN : (ends[protein] - 1) // MARGIN + 1] = protein
-    return WordIndex(residues, shape, tops, np.zeros(total, np.uint32), owners, room, np.empty(BLOCK, np.uint32))
+    return WordIndex(
+        residues,
+        shape,
+        least_identities,
+        _MOST_HITS if is_capped else len(residues),
+        tops,
+        np.zeros(total, np.uint32),
+        owners,
+        room,
+        np.empty(BLOCK, np.uint32),
+    )
 
 
 @helper
@@ -95,9 +108,7 @@ def _n_on_top(entries: Vector, top: int, floor: int) -> int:
 
 
 @helper
-def find_hits(
-    index: WordIndex, letters: Bytes, start: int, end: int, floor: int, least_identities: int, hits: Ints2
-) -> tuple[Ints2, int]:
+def find_hits(index: WordIndex, letters: Bytes, start: int, end: int, floor: int, hits: Ints2) -> tuple[Ints2, int]:
     """Places in a block of `letters`, and in the index from `floor` on, that share a word and enough around it.
 
     They fill the first rows of `hits`, or of a longer array. Returns that, and their number.
@@ -109,7 +120,7 @@ def find_hits(
         words[np.uint64(n_places)], places[np.uint64(n_places)] = top, i
         n_places += top > _MOST_REPEATS
     while True:
-        n_hits = _compare(index, letters[start - MARGIN :], n_places, floor, least_identities, hits)
+        n_hits = _compare(index, letters[start - MARGIN :], n_places, floor, hits)
         if n_hits <= len(hits):
             break
         hits = with_room(hits, n_hits)
@@ -119,15 +130,17 @@ def find_hits(
 
 
 @helper
-def _compare(index: WordIndex, letters: Bytes, n_places: int, floor: int, least_identities: int, hits: Ints2) -> int:
+def _compare(index: WordIndex, letters: Bytes, n_places: int, floor: int, hits: Ints2) -> int:
     residues, entries, tops, places = index.residues, index.entries, index.words, index.places
     n_hits = 0
     for i in range(n_places):
-        top, window = np.uint64(tops[i]), window_at(letters, places[i])
+        top, window, enough = np.uint64(tops[i]), window_at(letters, places[i]), n_hits + index.most_hits
         while entries[top] >= floor:
-            if identities(window, residues, entries[top] - MARGIN) >= least_identities:
+            if identities(window, residues, entries[top] - MARGIN) >= index.least_identities:
                 if n_hits < len(hits):
                     hits[n_hits, 0], hits[n_hits, 1] = places[i], entries[top]
                 n_hits += 1
+                if n_hits == enough:
+                    break
             top -= np.uint64(1)
     return n_hits
