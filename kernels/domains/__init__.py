@@ -1,0 +1,1 @@
+"""Finding protein domains, and treating them as the words of a language."""

@@ -1,0 +1,1 @@
+"""Protein-domain grammar (Yu et al. 2019)."""
