@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from regnum.pipeline.analyses.compare.api import compare
     from regnum.pipeline.analyses.flux.api import flux
     from regnum.pipeline.analyses.flux.export import export_states
+    from regnum.pipeline.analyses.grammar.api import grammar
     from regnum.pipeline.analyses.rrna.api import recode, rrna
     from regnum.pipeline.analyses.rrna.study import rrna_study
     from regnum.pipeline.genomes.download.databases import download_pfam, download_taxonomy
@@ -29,6 +30,7 @@ _HOMES = {
     "pipeline.analyses.compare.api": ["compare"],
     "pipeline.analyses.flux.api": ["flux"],
     "pipeline.analyses.flux.export": ["export_states"],
+    "pipeline.analyses.grammar.api": ["grammar"],
     "pipeline.analyses.rrna.api": ["recode", "rrna"],
     "pipeline.analyses.rrna.study": ["rrna_study"],
     "pipeline.genomes.download.databases": ["download_pfam", "download_taxonomy"],
@@ -55,6 +57,7 @@ __all__ = [
     "download_taxonomy",
     "export_states",
     "flux",
+    "grammar",
     "inspect",
     "open_results",
     "read_genome",

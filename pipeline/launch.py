@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -26,8 +26,8 @@ from regnum.storage.wording import counted, listing
 if TYPE_CHECKING:
     from distributed import Client
 
-# An analysis's further settings, from the sheet's cells of all genomes and the ids of those that the run is given.
-OwnSettings = Callable[[Mapping[str, Mapping[str, str]], Collection[str]], Mapping[str, Any]]
+# An analysis's further settings, from the sheet's cells of all genomes and those genomes that the run is given.
+OwnSettings = Callable[[Mapping[str, Mapping[str, str]], Sequence[Subject]], Mapping[str, Any]]
 
 
 class WorkOptions(TypedDict, total=False):
@@ -63,11 +63,14 @@ def launch(
     options: Mapping[str, Any],
     extras: Mapping[ExtraTable, PathLike | None],
     own_settings: OwnSettings = lambda *_: {},
+    supplied: Sequence[Rows] = (),
+    *,
+    takes_domains: bool = False,
 ) -> Results:
     """Everything that can be refused without writing is checked before the results folder is made."""
     started, folder, progress = time.monotonic(), results_folder(output), progress_of(options)
     given, log = checked(options, analysis.defaults), Log(folder)
-    choice = choose(inputs, options, [table.name for table in extras], log.state)
+    choice = choose(inputs, options, [table.name for table in extras], log.state, takes_domains=takes_domains)
     progress.say(*choice.notes)
     if choice.ignored:
         progress.say(f"{counted(len(choice.ignored), 'file')} not read; regnum inspect lists them, and why.")
@@ -82,10 +85,10 @@ def launch(
     job = Job(
         analysis,
         subjects,
-        {**given, **own_settings(cells, [subject.id for subject in subjects])},
+        {**given, **own_settings(cells, subjects)},
         read_extras(list(extras), paths, choice.samples, log.state.sources),
         choice.left_out,
-        given_tree(options, cells, Snapshot(folder, log.state)),
+        [*given_tree(options, cells, Snapshot(folder, log.state)), *supplied],
         registry.across_genomes,
         [other for other in registry.analyses(log.state) if other.name != analysis.name],
         replace=options.get("replace", False),

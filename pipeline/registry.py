@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from regnum.storage.results.log import State
     from regnum.storage.results.snapshot import Snapshot
 
-NAMES = ("codon", "rrna", "flux")  # those that read genomes, in the order of the report
+NAMES = ("codon", "rrna", "flux", "grammar")  # those that read genomes, in the order of the report
 
 
 def part_of(analysis: str, module: str) -> Any:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from regnum.pipeline.cli import analyses, benchmark, download, flux, inspection, results, rrna
+from regnum.pipeline.cli import analyses, benchmark, download, flux, grammar, inspection, results, rrna
 from regnum.storage.errors import RefusedError, RegnumError
 from regnum.storage.wording import printable
 
@@ -28,6 +28,7 @@ class _InWorkflowOrder(click.Group):
                 "demo",
                 "download",
                 "flux",
+                "grammar",
                 "rrna",
                 "rrna-study",
                 "score-metrics",
@@ -63,6 +64,7 @@ for _command in (
     analyses.codon,
     rrna.rrna,
     flux.flux,
+    grammar.grammar,
     analyses.compare,
     benchmark.score_metrics,
     benchmark.simulate,

@@ -12,7 +12,8 @@ from regnum.pipeline.cli.options import (
     INPUT_OPTIONS,
     RUN_OPTIONS,
     WORK_OPTIONS,
-    Option,
+    choice,
+    switch,
     with_options,
 )
 
@@ -24,14 +25,6 @@ FROM flux_fits f JOIN flux_trees USING (clade) WHERE is_main ORDER BY 1
 """
 
 
-def _switch(name: str, text: str) -> Option:
-    return click.option(f"--{name}/--no-{name}", default=None, help=text)
-
-
-def _choice(name: str, words: str, text: str) -> Option:
-    return click.option(f"--{name}", type=click.Choice(words.split(), case_sensitive=False), help=text)
-
-
 _CLADE_OPTIONS = (
     click.option(
         "--table", metavar="FILE", help="In place of genomes: Roary's, Panaroo's, PPanGGOLiN's or our states."
@@ -40,18 +33,18 @@ _CLADE_OPTIONS = (
         "--name", help="The clade that the genomes join, or the table's name. [default: the folder's or file's]"
     ),
     click.option("--by", metavar="COLUMN|none", help="Make a clade of each value of this rank or sheet column."),
-    _switch("merged-paralogs", "In Panaroo's table, ids joined by ; are paralogs, not pieces of one gene."),
-    _switch("length-outliers-are-fragments", "Take Panaroo's _len marks as fragments."),
+    switch("merged-paralogs", "In Panaroo's table, ids joined by ; are paralogs, not pieces of one gene."),
+    switch("length-outliers-are-fragments", "Take Panaroo's _len marks as fragments."),
 )
 _STATE_OPTIONS = (
-    _choice("preset", "strict relaxed", "E 1e-20 and 85% of the length, or 1e-10 and 70%. [default: strict]"),
+    choice("preset", "strict relaxed", "E 1e-20 and 85% of the length, or 1e-10 and 70%. [default: strict]"),
     click.option("--evalue", type=float, metavar="E", help="In place of the preset's."),
     click.option("--coverage", type=float, metavar="SHARE", help="In place of the preset's."),
-    _choice("query", "median longest shortest", "The member that the DNA is searched for. [default: median]"),
-    _choice("breaks", "unsure fragment present", "The state of a gene that a contig's end cuts. [default: unsure]"),
-    _switch("stops-truncate", "Call a full-length match with a stop codon a fragment."),
+    choice("query", "median longest shortest", "The member that the DNA is searched for. [default: median]"),
+    choice("breaks", "unsure fragment present", "The state of a gene that a contig's end cuts. [default: unsure]"),
+    switch("stops-truncate", "Call a full-length match with a stop codon a fragment."),
     click.option("--seeds", metavar="NAME", help="What alignments start from. [default: auto, by the divergence]"),
-    _switch("exact", "Compare every distinct protein, not one of each near-identical set."),
+    switch("exact", "Compare every distinct protein, not one of each near-identical set."),
     click.option("--search-size", type=int, metavar="RESIDUES", help="For E-values. [default: the clade's]"),
 )
 _TREE_OPTIONS = (
@@ -60,7 +53,7 @@ _TREE_OPTIONS = (
         "--outgroup", metavar="ID|none", multiple=True, help="Root between these and the rest. [default: midpoint]"
     ),
     click.option("--min-branch-length", type=float, metavar="LENGTH", help="Raise shorter branches to this."),
-    _switch("content-tree", "Also build a tree from gene content. [default: up to 100 genomes]"),
+    switch("content-tree", "Also build a tree from gene content. [default: up to 100 genomes]"),
 )
 _MODEL_OPTIONS = (
     click.option(
@@ -69,21 +62,21 @@ _MODEL_OPTIONS = (
         help="Of M00,M0,M0+pi,M0+G+pi,external_internal,irreversible,group_rates,group_matrices. [default: all]",
     ),
     click.option("--codings", metavar="LIST|all", help="Of pfa,f_as_a,f_as_p. [default: all]"),
-    _choice("unobservable", "no_present all_absent constant none", "What the table cannot hold. [default: no_present]"),
+    choice("unobservable", "no_present all_absent constant none", "What the table cannot hold. [default: no_present]"),
     click.option("--min-genomes", type=int, metavar="N", help="The table holds only families whole in N genomes."),
     click.option("--gamma-categories", type=int, metavar="N", help="[default: 8]"),
-    _switch("gamma-medians", "Rate categories at their medians, as in markophylo, not their means."),
+    switch("gamma-medians", "Rate categories at their medians, as in markophylo, not their means."),
     click.option(
         "--branch-group",
         metavar="NAME=[clade:|crown:|stem:]ID,ID",
         multiple=True,
         help="Branches with their own rates: these tips', or those of their clade with, without or only its stem.",
     ),
-    _switch("free-root", "Give the irreversible model its own frequencies at the root."),
+    switch("free-root", "Give the irreversible model its own frequencies at the root."),
     click.option("--bootstrap", type=int, metavar="N", help="Take intervals from N resamplings of the families."),
     click.option("--main-model", metavar="NAME|best", help="For the history and the report's rates. [default: M0+pi]"),
-    _switch("history", "Ancestral states, events per branch and expected patterns. [default: history]"),
-    _switch("robustness", "Repeat under both presets and all three queries, and compare the closest pair."),
+    switch("history", "Ancestral states, events per branch and expected patterns. [default: history]"),
+    switch("robustness", "Repeat under both presets and all three queries, and compare the closest pair."),
     click.option("--pair", nargs=2, metavar="ID ID", help="Lengths and Ka/Ks of these genomes' reciprocal best hits."),
 )
 
@@ -120,7 +113,7 @@ def flux(*, allow_failures: bool, **arguments: Any) -> None:
 @click.argument("results")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The file to write.")
 @click.option("--clade", metavar="NAME", help="Needed if there are several.")
-@_choice("format", "states rtab roary panaroo", "[default: rtab for a .Rtab file, panaroo for .csv, else states]")
+@choice("format", "states rtab roary panaroo", "[default: rtab for a .Rtab file, panaroo for .csv, else states]")
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 def export_states(**arguments: Any) -> None:
     """Write the states of a clade of RESULTS as a table with a row per family and a column per genome.

@@ -87,3 +87,11 @@ def with_options(*options: Option) -> Option:
         return command
 
     return decorate
+
+
+def switch(name: str, text: str) -> Option:
+    return click.option(f"--{name}/--no-{name}", default=None, help=text)
+
+
+def choice(name: str, words: str, text: str) -> Option:
+    return click.option(f"--{name}", type=click.Choice(words.split(), case_sensitive=False), help=text)

@@ -93,7 +93,7 @@ def _run_across(stages: StagesOf, store: Store, start: Start, progress: Progress
     unfinished: set[tuple[str, str]] = set()  # a unit, and one of its tables or arrays
 
     def is_held_up(stage: PartStage) -> bool:
-        inputs = (*stage.inputs, *stage.optional_inputs)
+        inputs = (*stage.inputs, *stage.optional_inputs, *stage.lookups)
         return any((unit, each.name) in unfinished for each in inputs for unit in ("", stage.unit))
 
     for step in stages(store.snapshot):

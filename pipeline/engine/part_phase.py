@@ -2,17 +2,16 @@
 
 import uuid
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from regnum.pipeline.engine.executors import Executor
 from regnum.pipeline.engine.progress import Progress
-from regnum.pipeline.engine.stages import Part, PartStage, digest
+from regnum.pipeline.engine.stages import Part, PartStage
+from regnum.pipeline.engine.standing import Standing, standing_of
 from regnum.pipeline.engine.tasks import PartTask
 from regnum.storage.results.arrays import create_array, finish_array
-from regnum.storage.results.log import Commit, Needs, in_unit
-from regnum.storage.results.schema import Array
+from regnum.storage.results.log import Commit, in_unit
 from regnum.storage.results.store import Store
 
 _ATTEMPTS = 3
@@ -24,7 +23,7 @@ class PartPhase:
 
     def __init__(self, stages: Sequence[PartStage], store: Store) -> None:
         self._store = store
-        standings = (_Standing(stage, store) for stage in stages)
+        standings = (standing_of(stage, store) for stage in stages)
         self._behind = {each.stage.full_name: each for each in standings if not each.is_current}
         self.faults: dict[str, str] = {}  # why, by the full name of each stage that could not be finished
 
@@ -41,23 +40,25 @@ class PartPhase:
     def run(self, executor: Executor, progress: Progress) -> None:
         # All that is out of date goes first, so that parts made under different options are never seen together.
         self._store.commit(Commit(drop={"keys": [name for each in self._behind.values() for name in each.outdated]}))
-        tasks = [task for each in self._behind.values() if not each.arrays for task in each.tasks({})]
+        tasks = [task for each in self._behind.values() if not each.arrays for task in each.tasks(executor.n_workers)]
         for finished in self._execute(tasks, executor, progress):
             commit = Commit()
             for task, receipt in finished:
                 commit.absorb(receipt)
                 self._behind[task.stage.full_name].record(commit, task.part)
             self._store.commit(commit)
-        for each in self._behind.values():
+        for name, each in self._behind.items():
             if each.arrays and each.stale_parts:
                 self._fill_arrays(each, executor, progress)
+            if name not in self.faults:
+                self._store.commit(each.closing())
 
-    def _fill_arrays(self, standing: "_Standing", executor: Executor, progress: Progress) -> None:
+    def _fill_arrays(self, standing: Standing, executor: Executor, progress: Progress) -> None:
         stage, folder, commit = standing.stage, self._store.folder, Commit()
         staged = {array.name: f"{self._store.staging}/{uuid.uuid4().hex}.zarr" for array in standing.arrays}
         for array, layout in stage.layouts(standing.inputs).items():
             create_array(folder, staged[array.name], array, layout)
-        for finished in self._execute(standing.tasks(staged), executor, progress):
+        for finished in self._execute(standing.tasks(executor.n_workers, staged), executor, progress):
             for _, receipt in finished:
                 commit.absorb(receipt)
         if stage.full_name in self.faults:
@@ -91,57 +92,3 @@ class PartPhase:
                 yield done
                 n_done += len(done)
                 advance(n_done, n_failed, n_done + n_failed)
-
-
-class _Standing:
-    """One stage, set against the store as it is when the stages before it are done."""
-
-    def __init__(self, stage: PartStage, store: Store) -> None:
-        self.stage, self._store = stage, store
-        self.inputs = store.snapshot.narrowed((*stage.inputs, *stage.optional_inputs), unit=stage.unit)
-        files = self.inputs.state.files.values()
-        self._upstream = {name: store.state.units(name) for name in sorted({file["stage"] for file in files})}
-        has_inputs = {file["name"].partition("@")[0] for file in files if file["units"]} >= {
-            each.name for each in stage.inputs
-        }
-        parts = list(stage.parts(self.inputs)) if has_inputs else []
-        self._keys = {part.label: self._key(part) for part in parts}
-
-        self.arrays = [output for output in stage.outputs if isinstance(output, Array)]
-        # A stage that fills arrays has one result; any other has one per part.
-        self.wanted = {"": digest(self._keys)} if self.arrays and parts else self._keys
-        stored = store.state.units(stage.full_name)
-        self.is_current = self.wanted == stored
-        self.outdated = [f"{stage.full_name}/{unit}" for unit, key in stored.items() if self.wanted.get(unit) != key]
-        self.stale_parts = [part for part in parts if stored.get(unit := self._result(part)) != self.wanted[unit]]
-
-    def tasks(self, arrays: Mapping[str, str]) -> list[PartTask]:
-        staging = self._store.staging
-        return [
-            PartTask(self.stage, part, self._keys[part.label], self._result(part), self.inputs, staging, arrays)
-            for part in self.stale_parts
-        ]
-
-    def record(self, commit: Commit, part: Part) -> None:
-        name = f"{self.stage.full_name}/{part.label}"
-        commit.put.keys[name] = self.wanted[part.label]
-        genomes = None if part.genomes is None else list(part.genomes)
-        commit.put.needs[name] = Needs(stages=list(self._upstream), genomes=genomes)
-
-    def _result(self, part: Part) -> str:
-        return "" if self.arrays else part.label
-
-    @cached_property
-    def _everything(self) -> str:
-        return digest(self._upstream)
-
-    def _key(self, part: Part) -> str:
-        if part.genomes is None:
-            return digest(self.stage.recipe, part.label, part.index, self._everything)
-        upstream = [
-            units
-            if f"{stage}/{next(iter(units), '')}" in self._store.state.needs
-            else list(map(units.get, part.genomes))
-            for stage, units in self._upstream.items()
-        ]
-        return digest(self.stage.recipe, part.label, part.index, upstream)

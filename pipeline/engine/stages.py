@@ -1,4 +1,4 @@
-"""The three shapes of stage. A stage is a frozen dataclass of parameters with one pure `run`.
+"""The shapes of stage. A stage is a frozen dataclass of parameters with one pure `run`.
 
 It never sees paths, futures or retries. Its fields, its version and its inputs make the key of each result,
 and a result with that key is never computed twice.
@@ -70,6 +70,7 @@ class Part:
     genomes: tuple[str, ...] | None = None  # the genomes that it depends on; None for all
     index: tuple[int, ...] = ()
     seconds: float = 0.0  # a rough figure, for deciding whether a cluster is worth starting
+    data: bytes = b""  # what it is to do, where an index would be too long; the label must follow from it
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,11 @@ class PartStage(Recipe, ABC):
         """Tables that it reads if they exist."""
         return ()
 
+    @property
+    def lookups(self) -> Sequence[Table]:
+        """Tables of a `MemoStage` that it reads. Their growth changes no answer, so they are no part of its keys."""
+        return ()
+
     @abstractmethod
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         """Called in the driver, so it should look at ids and small tables only."""
@@ -123,3 +129,27 @@ class AggregateStage(PartStage):
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         return [Part()]
+
+
+@dataclass(frozen=True)
+class MemoStage(PartStage):
+    """Adds to a table of answers that depend on its recipe alone, and so outlive the genomes that asked for them.
+
+    `parts` sees the answers so far among its inputs, and returns only the work that is left.
+    """
+
+
+@dataclass(frozen=True)
+class StoredGenomeStage(PartStage):
+    """Runs on one genome at a time, from stored rows, where a stage across genomes has to come first.
+
+    Each of its parts is a genome, labelled with its id. Those that are out of date are run in batches.
+    """
+
+    @abstractmethod
+    def run_batch(self, inputs: Snapshot, genomes: Sequence[str]) -> Iterable[tuple[str, Iterable[Rows]]]:
+        """Each genome with its rows: one `Rows` for every output table."""
+
+    def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterable[Rows]:
+        for genome, outputs in self.run_batch(inputs, part.genomes or ()):
+            yield from (rows.of_genome(genome) for rows in outputs)

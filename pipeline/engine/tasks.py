@@ -13,11 +13,11 @@ import pyarrow as pa
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.job import LeftOutError, Stages
 from regnum.pipeline.engine.plan import Assignment
-from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, Text, random_stream
+from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, StoredGenomeStage, Text, random_stream
 from regnum.storage.errors import InputError, RefusedError, RunError
 from regnum.storage.results.arrays import Tile, write_tile
 from regnum.storage.results.log import Commit, Failure, State, StoredFile
-from regnum.storage.results.schema import Rows, Table
+from regnum.storage.results.schema import GENOME_ID, Rows, Table
 from regnum.storage.results.shards import RowWriter
 from regnum.storage.results.snapshot import Snapshot
 
@@ -119,16 +119,20 @@ class PartTask:
     def _compute(self) -> Commit:
         folder, receipt = self.inputs.folder, Commit()
         writers: dict[str, RowWriter] = {}
+        by_genome = isinstance(self.stage, StoredGenomeStage)
         with ExitStack() as stack:
             for table in (output for output in self.stage.outputs if isinstance(output, Table)):
-                writer = RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=False)
+                writer = RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=by_genome)
                 writers[table.name] = stack.enter_context(writer)
-                writer.add(self.unit)
+                if not by_genome:
+                    writer.add(self.unit)
             for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
                 if isinstance(output, Tile):
                     write_tile(folder, self.arrays[output.array.name], output)
                 elif isinstance(output, Text):
                     receipt.put.files[output.path] = self._staged(output)
+                elif by_genome:
+                    writers[output.table.name].add(output.values[GENOME_ID.name], output)
                 else:
                     writers[output.table.name].extend(output)
         receipt.put.files |= {writer.path: writer.record for writer in writers.values()}

@@ -1,7 +1,7 @@
 """`flux`: from genomes or a table of states to a tree and rates of gain, truncation and loss."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Unpack
 
 from regnum.pipeline import registry
@@ -10,7 +10,7 @@ from regnum.pipeline.analyses.flux.clades import Request, default_name
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX
 from regnum.pipeline.analyses.flux.options import STATE_DEFAULTS, CladeOptions, checked_choices
 from regnum.pipeline.analyses.flux.supplied import TableOptions, read_supplied
-from regnum.pipeline.engine.job import Amendment
+from regnum.pipeline.engine.job import Amendment, Subject
 from regnum.pipeline.engine.stages import digest
 from regnum.pipeline.inputs import ChoiceOptions, Paths, ReadingOptions, as_column, as_paths, refuse_unknown
 from regnum.pipeline.launch import WorkOptions, launch, launch_amendment, progress_of, results_folder
@@ -67,9 +67,11 @@ def flux(
         return _from_table(name or supplied[0], None, request, folder, options)
     _refuse_given(TableOptions.__annotations__, options, "a file given with --table")
 
-    def clades(cells: Mapping[str, Mapping[str, str]], named: Collection[str]) -> dict[str, Any]:
+    def clades(cells: Mapping[str, Mapping[str, str]], subjects: Sequence[Subject]) -> dict[str, Any]:
         column = by and ("" if by == "none" else as_column(by))
-        settings = request.for_genomes(cells, named, name, column, default_name(paths or sources))
+        settings = request.for_genomes(
+            cells, [each.id for each in subjects], name, column, default_name(paths or sources)
+        )
         progress_of(options).say(*(f"{line}." for line in request.notes))
         return settings
 

@@ -65,7 +65,7 @@ def rrna(
     choices = settle(options, Log(folder).state.settings.get("rrna", {}))
     others = {option: value for option, value in options.items() if option not in TreeOptions.__annotations__}
 
-    def settings(genomes: Collection[str], _: Collection[str]) -> dict[str, Any]:
+    def settings(genomes: Collection[str], _: object) -> dict[str, Any]:
         _check_names(choices, options, genomes)
         return {"rrna": choices}
 
