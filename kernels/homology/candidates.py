@@ -9,13 +9,13 @@ from regnum.kernels.arrays import Bytes, Ints2
 from regnum.kernels.homology.local_alignment import best_end, extend
 from regnum.kernels.homology.sequences import Sequences
 from regnum.kernels.homology.significance import FINE, LAMBDA, adjusted_table, log_evalue, rough_least_score
-from regnum.kernels.homology.vectors import LANES
+from regnum.kernels.homology.vectors import LANES, as_int
 from regnum.kernels.jit import helper
 
 PROTEIN, LOW, HIGH, SCORE = range(4)  # the columns of gapless matches and of bands; LOW and HIGH are diagonals
 LONGEST_GAP = 64  # matches whose diagonals are further apart belong to different alignments
-CLEARLY = 2  # times the score needed: no adjustment for composition takes that much away
-_WHOLE = 0.96  # of a protein: nor does it cut much from an alignment that spans this
+_CLEARLY, _CLEAR_RATE = 2, 2.5  # times the score needed, and score for each residue
+_WHOLE = 0.96  # of a protein: adjusting the scores cuts little from a clear alignment that spans this
 _REMEMBERED = 1 << 12  # diagonals
 _CHANCE_SCORE = 20  # what a match near another one scores by chance
 _NARROW, _WIDE = 12, 44  # diagonals on either side of the matches, for a first look and for the alignment
@@ -40,6 +40,12 @@ class Rules(NamedTuple):
     sequence_coverage: float
     adjusts: bool
     least_merit: float
+
+
+@helper
+def is_clear(score: int, length: int, least_score: float) -> bool:
+    """Whether a score passes whatever the compositions are."""
+    return score >= _CLEARLY * least_score and score >= _CLEAR_RATE * length
 
 
 @helper
@@ -126,7 +132,7 @@ def _merit(score_merit: float, protein_share: float, sequence_share: float, rule
 def _lengths(table: Bytes, unit: int, protein: Bytes, sequence: Bytes, lowest: int, width: int) -> tuple[int, int]:
     """Of the best alignment, where both are cut off at its end: it is then the best read backwards too."""
     turned = len(sequence) - len(protein) - (lowest + width - 1)
-    _, n_rows, n_columns = best_end(table, unit, protein, sequence, turned, width, np.int64(-1))
+    _, n_rows, n_columns = best_end(table, unit, protein, sequence, turned, width, as_int(-1))
     return n_rows, n_columns
 
 
@@ -140,13 +146,13 @@ def align_band(
     It is 0 if it is less than their `least_merit`.
     """
     failed = 0.0, (0, 0, 0, 0, 0)
-    table, unit, forwards = rules.table, np.int64(1), np.int64(1)
+    table, unit, forwards = rules.table, as_int(1), as_int(1)
     least_score = rough_least_score(len(protein), rules.evalue, rules.n_residues)
     lowest, width = _around(low, high, _NARROW)
     score, protein_end, end = best_end(table, unit, protein, sequence, lowest, width, forwards)
     if score < _FIRST_LOOK_SHARE * least_score:
         return failed
-    if rules.sequence_coverage and score >= CLEARLY * least_score and protein_end >= _WHOLE * len(protein):
+    if rules.sequence_coverage and is_clear(score, len(protein), least_score) and protein_end >= _WHOLE * len(protein):
         # A link needs no exact score, and most are beyond doubt.
         n_rows, n_columns = _lengths(table, unit, protein[:protein_end], sequence[:end], lowest, width)
         merit = _merit(score / least_score, n_rows / len(protein), n_columns / len(sequence), rules)

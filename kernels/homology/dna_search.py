@@ -71,7 +71,8 @@ class DnaSearch:
         n_bases = np.minimum(3 * (found.end - found.start), size)
         start = np.where(is_reverse, read[contig] - frame % 3 - 3 * found.end, frame + 3 * found.start) % size
         length = queries.lengths[found.protein]
-        span = found.protein_end - found.protein_start
+        # A repeat may go round a small circle more than once, which covers no more.
+        span = (found.protein_end - found.protein_start) * n_bases // (3 * (found.end - found.start))
         order = np.lexsort((contig, is_reverse, start, -found.score, -span, found.protein))
         best = order[np.unique(found.protein[order], return_index=True)[1]]
 
@@ -106,8 +107,8 @@ def _is_near_break(contigs: Spans, is_circular: Mask, contig: Ints, edges: Ints,
     places = edges[:, None] + np.arange(-reach, reach)
     places = np.where(is_linear[:, None], places.clip(0, size[:, None] - 1), places % size[:, None])
     is_unread = contigs.data[contigs.starts[contig, None] + places] & 0xDF == _GAP[0]
-    is_at_gap = np.lib.stride_tricks.sliding_window_view(is_unread, len(_GAP), axis=1).all(axis=2).any(axis=1)
-    is_near: Mask = is_at_gap | (is_linear & ((size - edges if side else edges) <= _NEAR))
+    is_gap = np.all(np.lib.stride_tricks.sliding_window_view(is_unread, len(_GAP), axis=1), axis=2)
+    is_near: Mask = np.any(is_gap, axis=1) | (is_linear & ((size - edges if side else edges) <= _NEAR))
     return is_near
 
 

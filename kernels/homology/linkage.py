@@ -7,9 +7,8 @@ miss a link, the proteins that they stand for get a second chance at it.
 
 import numpy as np
 
-from regnum.kernels.arrays import Bytes, Ints, Ints2, offsets_of
+from regnum.kernels.arrays import Bytes, Ints, Ints2, Mask, offsets_of
 from regnum.kernels.homology.candidates import (
-    CLEARLY,
     HIGH,
     LONGEST_GAP,
     LOW,
@@ -18,6 +17,7 @@ from regnum.kernels.homology.candidates import (
     align_band,
     extend_hit,
     gather_bands,
+    is_clear,
     is_extended,
     no_extensions,
     note_match,
@@ -27,6 +27,7 @@ from regnum.kernels.homology.seeds import Seeds
 from regnum.kernels.homology.sequences import MARGIN, Sequences
 from regnum.kernels.homology.significance import rough_least_score
 from regnum.kernels.homology.thresholds import Thresholds
+from regnum.kernels.homology.vectors import as_bool, as_int
 from regnum.kernels.homology.word_index import BLOCK, add_protein, empty_index, find_hits, with_room
 from regnum.kernels.jit import helper, kernel
 from regnum.kernels.text.spans import Spans
@@ -45,7 +46,7 @@ def link(
     """A member of each protein's component, the same for all. Lengths must ascend. With `exact` none stands in."""
     lengths, offsets = proteins.lengths, offsets_of(proteins.lengths)
     partners = np.searchsorted(lengths, lengths * thresholds.coverage * (1 - _GAPS))
-    rules = score_table(), thresholds.evalue, n_residues, thresholds.coverage
+    table, evalue, coverage = score_table(), thresholds.evalue, thresholds.coverage
     parents, stand_ins = np.arange(len(proteins)), np.arange(len(proteins))
     kept, done, misses = np.empty(0, np.int64), 0, [np.empty((0, 5), np.int64)]
     while done < len(proteins):
@@ -53,14 +54,18 @@ def link(
         # A batch is no smaller than what is carried over, or indexing that again would take most of the time.
         end = min(int(np.searchsorted(offsets, offsets[done] + max(_BATCH, lengths[kept].sum()))), len(proteins))
         rows = np.append(kept, np.arange(done, end))
-        batch = *Sequences.of(proteins[rows]), rows, np.searchsorted(rows, partners[rows]), own_scores[rows], len(kept)
-        misses.append(_link(*batch, parents, stand_ins, exact, *seeds.for_proteins, *rules))
+        residues, starts, ends = Sequences.of(proteins[rows])
+        batch = residues, starts, ends, rows, np.searchsorted(rows, partners[rows]), own_scores[rows], len(kept)
+        near = _link(*batch, parents, stand_ins, exact, *seeds.for_proteins, table, evalue, n_residues, coverage)
+        misses.append(near)
         kept, done = rows[stand_ins[rows] == rows], end
 
     chosen = _worth_retrying(np.concatenate(misses), _roots(parents), stand_ins)
     rows = _members(stand_ins, chosen[:, :2])
     groups = np.searchsorted(stand_ins[rows], chosen[:, [0, 0, 1, 1]] + [0, 1, 0, 1])
-    _retry(*Sequences.of(proteins[rows]), rows, np.hstack([groups, chosen[:, 2:4]]), parents, *rules)
+    residues, starts, ends = Sequences.of(proteins[rows])
+    retries = np.ascontiguousarray(np.hstack([groups, chosen[:, 2:4]]))
+    _retry(residues, starts, ends, rows, retries, parents, table, evalue, n_residues, coverage)
     return _roots(parents)
 
 
@@ -72,24 +77,24 @@ def _roots(parents: Ints) -> Ints:
 
 def _worth_retrying(misses: Ints2, roots: Ints, stand_ins: Ints) -> Ints2:
     """The narrowest misses between each two families, of proteins that stand for others."""
-    misses = misses[
-        (stand_ins[misses[:, 1]] == misses[:, 1])
-        & (np.bincount(stand_ins, minlength=len(roots))[misses[:, :2]] > 1).any(axis=1)
-    ]
+    n_members = np.bincount(stand_ins, minlength=len(roots))[misses[:, :2]]
+    misses = misses[(n_members.min(axis=1) > 0) & (n_members.max(axis=1) > 1)]
     low, high = np.sort(roots[misses[:, :2]]).T
     pairs = low * len(roots) + high
     order = np.lexsort((-misses[:, 4], pairs))
     ranks = np.arange(len(order)) - np.searchsorted(pairs[order], pairs[order])
-    return misses[order[(ranks < _MISSES_RETRIED) & (low != high)[order]]]
+    chosen: Ints = order[(ranks < _MISSES_RETRIED) & (low != high)[order]]
+    return misses[chosen]
 
 
 def _members(stand_ins: Ints, wanted: Ints2) -> Ints:
     """Each wanted stand-in, followed by an even sample of those that it stands for."""
-    rows = np.flatnonzero(np.isin(stand_ins, wanted))
+    rows: Ints = np.flatnonzero(np.isin(stand_ins, wanted))
     rows = rows[np.argsort(stand_ins[rows], kind="stable")]
     _, firsts, sizes = np.unique(stand_ins[rows], return_index=True, return_counts=True)
     ranks, sizes = np.arange(len(rows)) - np.repeat(firsts, sizes), np.repeat(sizes, sizes)
-    return rows[ranks * _MEMBERS_RETRIED % sizes < _MEMBERS_RETRIED]
+    is_sampled: Mask = ranks * _MEMBERS_RETRIED % sizes < _MEMBERS_RETRIED
+    return rows[is_sampled]
 
 
 @helper
@@ -116,19 +121,19 @@ def _link(
     `rows` are their places in `parents` and `stand_ins`. Returns the near misses: two rows, a band, a merit in ppm.
     """
     proteins = Sequences(residues, starts, ends)
-    rules = Rules(table, evalue, n_residues, coverage, coverage, np.bool_(True), 1.0 if exact else _NEAR_MISS)
+    rules = Rules(table, evalue, n_residues, coverage, coverage, as_bool(True), 1.0 if exact else _NEAR_MISS)
     index, extensions = empty_index(proteins, shape, least_identities, not exact), no_extensions()
     hits, matches = np.empty((BLOCK, 2), np.int64), np.empty((BLOCK, 4), np.int64)
-    misses, n_misses = np.empty((BLOCK, 5), np.int64), np.int64(0)
+    misses, n_misses = np.empty((BLOCK, 5), np.int64), as_int(0)
     for protein in range(n_done):
         add_protein(index, starts[protein], ends[protein])
     for protein in range(n_done, len(starts)):
         row, start, end = rows[protein], starts[protein], ends[protein]
         length, floor = end - start, starts[partners[protein]]
-        clear_score = CLEARLY * rough_least_score(length, evalue, n_residues)
+        least_score = rough_least_score(length, evalue, n_residues)
         alike_span, alike_score = np.inf if exact else _ALIKE_SPAN * length, _ALIKE_SCORE * own_scores[protein]
 
-        block, size, n_matches = start, 4, np.int64(0)  # blocks start small, as the first words mostly settle it
+        block, size, n_matches = start, 4, as_int(0)  # blocks start small, as the first words mostly settle it
         while block < end and stand_ins[row] == row:
             block_end = min(block + size, end)
             hits, n_hits = find_hits(index, residues, block, block_end, floor, hits)
@@ -138,14 +143,14 @@ def _link(
                 at, entry = hits[hit, 0], hits[hit, 1]
                 if is_extended(extensions, at, entry):
                     continue
-                other = np.int64(index.owners[entry // MARGIN])
+                other = as_int(index.owners[entry // MARGIN])
                 diagonal = at - start - (entry - starts[other])
                 if abs(diagonal) > (1 - coverage) * length + LONGEST_GAP:
                     continue
                 if ends[other] - starts[other] < alike_span and _root(parents, rows[other]) == _root(parents, row):
                     continue
                 score, span = extend_hit(table, residues, at, residues, entry, extensions)
-                if score >= clear_score and span / length >= coverage:
+                if is_clear(score, span, least_score) and span / length >= coverage:
                     _join(parents, row, rows[other])
                     if span >= alike_span and score >= alike_score:
                         stand_ins[row] = rows[other]
@@ -185,7 +190,7 @@ def _retry(
     table: Bytes, evalue: float, n_residues: float, coverage: float,
 ) -> None:  # fmt: skip
     """A miss is two ranges of proteins and a band. Find the best of the first range, then its best of the second."""
-    rules = Rules(table, evalue, n_residues, coverage, coverage, np.bool_(True), _NEAR_MISS)
+    rules = Rules(table, evalue, n_residues, coverage, coverage, as_bool(True), _NEAR_MISS)
     for first, end, other_first, other_end, low, high in misses:
         best, best_merit = first, 0.0
         for step in range(end - first + other_end - other_first - 1):

@@ -11,6 +11,7 @@ from regnum.kernels.arrays import Bytes
 from regnum.kernels.homology.scoring import GAP_EXTEND, GAP_OPEN, RESIDUES, blosum62
 from regnum.kernels.homology.vectors import (
     LANES,
+    as_int,
     kept_if_positive,
     larger,
     load,
@@ -40,7 +41,7 @@ def extend(table: Bytes, one: Bytes, at: int, other: Bytes, other_at: int, step:
     """The score and length of the best gapless match from these places on, in the direction of `step`."""
     score = best = length = n = 0
     while score > best - _DROP:
-        pair = np.int64(one[np.uint64(at + n * step)]) * LANES + other[np.uint64(other_at + n * step)]
+        pair = as_int(one[np.uint64(at + n * step)]) * LANES + other[np.uint64(other_at + n * step)]
         score += int(np.int8(table[np.uint64(pair)]))
         n += 1
         length = n if score > best else length
@@ -78,7 +79,7 @@ def best_end(
         ramp, leftwards = first_ramp, zero
         for lane in range(0, width, LANES):
             down = next_lanes(load(cells, width + lane), load(cells, width + lane + LANES))
-            scores = plus(load(cells, lane), look_up(table, np.int64(residue) * LANES, facing, row + lane))
+            scores = plus(load(cells, lane), look_up(table, as_int(residue) * LANES, facing, row + lane))
             scores = larger(scores, larger(down, 0))
             best_at = larger(best_at, kept_if_positive(minus(scores, best), (row * width + lane) // LANES))
             best = larger(best, scores)

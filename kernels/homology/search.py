@@ -24,6 +24,7 @@ from regnum.kernels.homology.candidates import (
 from regnum.kernels.homology.local_alignment import score_table
 from regnum.kernels.homology.seeds import Filters
 from regnum.kernels.homology.sequences import MARGIN, Sequences
+from regnum.kernels.homology.vectors import as_bool, as_int
 from regnum.kernels.homology.word_index import BLOCK, add_protein, empty_index, find_hits, with_room
 from regnum.kernels.jit import kernel
 
@@ -72,16 +73,16 @@ def _align(
     table: Bytes, evalue: float, n_residues: float, coverage: float,
 ) -> Ints2:  # fmt: skip
     proteins, rules = Sequences(residues, starts, ends), Rules(table, evalue, n_residues, coverage, 0.0, adjusts, 1.0)
-    index, n_indexed, extensions = empty_index(proteins, shape, least_identities, np.bool_(True)), 0, no_extensions()
+    index, n_indexed, extensions = empty_index(proteins, shape, least_identities, as_bool(True)), 0, no_extensions()
     hits, matches = np.empty((BLOCK, 2), np.int64), np.empty((BLOCK, 4), np.int64)
-    found, n_found = np.empty((BLOCK, 7), np.int64), np.int64(0)
+    found, n_found = np.empty((BLOCK, 7), np.int64), as_int(0)
     for row in range(len(sequence_starts)):
         while n_indexed < n_proteins[row]:
             add_protein(index, starts[n_indexed], ends[n_indexed])
             n_indexed += 1
-        start, end, n_matches = sequence_starts[row], sequence_ends[row], np.int64(0)
+        start, end, n_matches = sequence_starts[row], sequence_ends[row], as_int(0)
         for block in range(start, end, BLOCK):
-            hits, n_hits = find_hits(index, letters, block, end, np.int64(MARGIN), hits)
+            hits, n_hits = find_hits(index, letters, block, end, as_int(MARGIN), hits)
             matches = with_room(matches, n_matches + n_hits)
             for hit in range(n_hits):
                 at, entry = hits[hit, 0], hits[hit, 1]
@@ -89,7 +90,7 @@ def _align(
                     continue
                 score, _ = extend_hit(table, letters, at, residues, entry, extensions)
                 if score >= least_gapless:
-                    protein = np.int64(index.owners[entry // MARGIN])
+                    protein = as_int(index.owners[entry // MARGIN])
                     note_match(matches, n_matches, protein, at - start - (entry - starts[protein]), score)
                     n_matches += 1
 

@@ -87,5 +87,5 @@ def _sampled_words(residues: Bytes) -> Ints:
         word = (word << 5 | residue) & ((1 << 5 * _WORD) - 1)
         run = run + 1 if residue < UNKNOWN else 0
         words[n_words] = word
-        n_words += (run >= _WORD) & (np.uint64(word) * SCRAMBLE < np.uint64(1 << 58))
+        n_words += int((run >= _WORD) & (np.uint64(word) * SCRAMBLE < np.uint64(1 << 58)))
     return words[:n_words]

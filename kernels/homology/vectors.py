@@ -5,9 +5,10 @@ touch a whole vector: the caller makes sure that it lies inside the array.
 """
 
 from collections.abc import Callable
-from typing import Any, NewType
+from typing import Any, NewType, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
@@ -17,6 +18,10 @@ from regnum.kernels.homology.scoring import UNKNOWN
 
 WINDOW = 64  # residues
 LANES = 32  # scores
+
+# numba compiles a helper anew for each constant that it is given. What has passed through these is no constant.
+as_int = cast(Callable[[int], int], np.int64)
+as_bool = cast(Callable[[bool], bool], np.bool_)
 
 Window = NewType("Window", object)
 Scores = NewType("Scores", object)
@@ -46,7 +51,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, l
 
 def _window_at(_: Any, residues: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        window = builder.load(_address(context, builder, residues, *args, _RESIDUES), align=1)
+        window = builder.load(_address(context, builder, residues, args[0], args[1], _RESIDUES), align=1)
         return builder.select(builder.icmp_signed("<", window, _RESIDUES(UNKNOWN)), window, _RESIDUES(-1))
 
     return _WINDOW(residues, numba.int64), emit
@@ -54,7 +59,7 @@ def _window_at(_: Any, residues: Any, at: Any) -> Any:
 
 def _identities(_: Any, window: Any, residues: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        other = builder.load(_address(context, builder, residues, *args[1:], _RESIDUES), align=1)
+        other = builder.load(_address(context, builder, residues, args[1], args[2], _RESIDUES), align=1)
         return builder.ctpop(builder.bitcast(builder.icmp_signed("==", args[0], other), ir.IntType(WINDOW)))
 
     return numba.int64(_WINDOW, residues, numba.int64), emit
@@ -66,22 +71,22 @@ identities: Callable[[Window, Vector, int], int] = intrinsic(_identities)
 
 def _load(_: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args, _WORDS), align=1)
+        return builder.load(_address(context, builder, array, args[0], args[1], _WORDS), align=1)
 
     return _SCORES(array, numba.int64), emit
 
 
 def _store(_: Any, array: Any, at: Any, scores: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2], _WORDS), align=1)
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], _WORDS), align=1)
 
     return numba.void(array, numba.int64, _SCORES), emit
 
 
 def _look_up(_: Any, table: Any, row: Any, codes: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        entries = builder.load(_address(context, builder, table, *args[:2], _CODES), align=1)
-        first = _address(context, builder, codes, *args[2:], _CODES)
+        entries = builder.load(_address(context, builder, table, args[0], args[1], _CODES), align=1)
+        first = _address(context, builder, codes, args[2], args[3], _CODES)
         halves = []
         for half in range(2):  # LLVM makes one shuffle of each half, but not of the whole
             places = builder.load(builder.gep(builder.bitcast(first, _HALF.as_pointer()), [_WORD(half)]), align=1)

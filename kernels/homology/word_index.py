@@ -7,7 +7,7 @@ import numpy as np
 from regnum.kernels.arrays import Bytes, Ints, Ints2, Vector
 from regnum.kernels.homology.scoring import UNKNOWN
 from regnum.kernels.homology.sequences import MARGIN, Sequences
-from regnum.kernels.homology.vectors import identities, window_at
+from regnum.kernels.homology.vectors import as_int, identities, window_at
 from regnum.kernels.jit import helper
 
 BLOCK = 2048  # residues whose words are handled together
@@ -114,7 +114,7 @@ def find_hits(index: WordIndex, letters: Bytes, start: int, end: int, floor: int
     They fill the first rows of `hits`, or of a longer array. Returns that, and their number.
     """
     tops, places = index.tops, index.places
-    words, n_places = _spell(letters, start, end, index.shape, index.words), np.int64(0)
+    words, n_places = _spell(letters, start, end, index.shape, index.words), as_int(0)
     for i in range(len(words)):  # without a branch, so that the processor waits for many words at once
         top = tops[words[i]]
         words[np.uint64(n_places)], places[np.uint64(n_places)] = top, i
