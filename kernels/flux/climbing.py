@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2, Mask
+from regnum.kernels.arrays import Floats, Floats2, Ints, Mask
 
 TOLERANCE = 1e-6  # the gain in log-likelihood for which no further step is made
 _SLOPE_NUDGE, _CURVATURE_NUDGE = 1e-6, 2e-3
@@ -70,7 +70,7 @@ class Surface:
 
 
 @functools.cache
-def _axes_and_diagonals(n_axes: int) -> tuple[Floats2, Floats, Floats]:
+def _axes_and_diagonals(n_axes: int) -> tuple[Floats2, Ints, Ints]:
     axes, (firsts, seconds) = np.eye(n_axes), np.triu_indices(n_axes, 1)
     return np.vstack([axes, axes[firsts] + axes[seconds]]), firsts, seconds
 

@@ -22,17 +22,20 @@ _RUNGS = np.concatenate([np.arange(-16, -4, 0.5), np.arange(-4, 4, 0.1), np.aran
 _FACTORS = np.concatenate([np.arange(-3, -2, 0.25), np.arange(-2, 2.5, 0.125), np.arange(2.5, 7.1, 0.25)])
 _SHAPES = np.array([0.02, 0.04, 0.07, 0.1, 0.14, 0.2, 0.28, 0.4, 0.55, 0.75, 1, 1.4, 2, 3, 5, 10, 30, 100])
 _MOST_LOOKS, _MOST_STARTS = 4, 4
+_SAME_WITHIN = 0.15  # a start this near to an earlier start or peak is not tried
+_MARGIN = 30.0  # in log-likelihood: what a start may yet gain, when the other parameters follow it
 _MOST_PATTERNS_AT_ONCE = 128  # so that their grids stay in the cache
 
 
 def best_gamma_peak(observations: Observations, model: Reversible, surface: Surface, without_gamma: Peak) -> Peak:
     """The other parameters shift with the rates, so the grid is looked at again from each new best point."""
-    best, tried = without_gamma, []
+    best = without_gamma
+    tried: list[Floats] = []
     for _ in range(_MOST_LOOKS):
         before = best
         for start, height in _grid_peaks(observations, model, surface.weights, before.point):
-            is_known = any(np.abs(start - point).max() < _same_within(start) for point in tried)
-            if is_known or (tried and height < best.height - _margin(best.height)):
+            is_known = any(np.abs(start - point).max() < _SAME_WITHIN for point in tried)
+            if is_known or (tried and height < best.height - _MARGIN):
                 continue
             peak = summit(surface, start)
             tried += [start, peak.point]
@@ -40,15 +43,6 @@ def best_gamma_peak(observations: Observations, model: Reversible, surface: Surf
         if best.height < before.height + 0.01:
             break
     return best
-
-
-def _same_within(point: Floats) -> float:
-    return 0.25
-
-
-def _margin(height: float) -> float:
-    """How much a start may gain when the other parameters follow it."""
-    return 30.0
 
 
 def _grid_peaks(
@@ -69,7 +63,7 @@ def _grid_heights(observations: Observations, model: Reversible, weights: Floats
     ladder = model.processes(point[None])._replace(speeds=np.exp(_LADDER)[None])
     (logs,), (observable,) = category_likelihoods(observations, ladder, observations.pruning)
     mixtures = _mixtures(np.log(model.speeds(_SHAPES) + 1e-300) + _FACTORS[:, None, None])
-    heights = -weights.sum() * safe_log(mixtures @ np.exp(_interpolation() @ safe_log(observable)))
+    heights: Floats = -weights.sum() * safe_log(mixtures @ np.exp(_interpolation() @ safe_log(observable)))
     single_mixtures = mixtures.astype(np.float32)
     for first in range(0, len(weights), _MOST_PATTERNS_AT_ONCE):
         some = slice(first, first + _MOST_PATTERNS_AT_ONCE)

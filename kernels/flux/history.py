@@ -102,6 +102,6 @@ def _marking(rates: Floats4, source: int, target: int) -> Floats4:
     The chance of ending in the second is then in proportion to the number of such events (Van Loan 1978).
     """
     n_states = rates.shape[-1]
-    doubled = np.kron(np.eye(2), rates)
+    doubled = np.kron(np.eye(2), rates).astype(np.float64)
     doubled[..., source, n_states + target] = _MARK * rates[..., source, target]
     return doubled

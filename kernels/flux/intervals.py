@@ -94,7 +94,9 @@ def _profile(surface: Surface, peak: Peak, axis: int, end: float, quantities: Qu
 def _envelope(near: _Station, far: _Station) -> tuple[Floats, Floats]:
     """The lowest and highest that each quantity reaches between two stations."""
     shares = _BETWEEN * ((_Z - near.distance) / (far.distance - near.distance) if far.distance > _Z else 1)
-    distances, values, errors = (one + shares * (other - one) for one, other in zip(near, far, strict=True))
+    distances = near.distance + shares * (far.distance - near.distance)
+    values = near.values + shares * (far.values - near.values)
+    errors = near.errors + shares * (far.errors - near.errors)
     margins = errors * np.sqrt(np.maximum(_Z**2 - distances**2, 0))
     return (values - margins).min(axis=0), (values + margins).max(axis=0)
 

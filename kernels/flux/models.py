@@ -132,12 +132,12 @@ class Reversible(FluxModel):
     def point_of(self, simpler: Processes) -> Floats:
         rates = np.broadcast_to(simpler.rates[0], (len(self.groups.names), self.n_states, self.n_states))
         leaving = rates[:, -1].sum(axis=1)
-        point = leaving.tolist()
+        point: list[float] = leaving.tolist()
         for group in range(len(self._matrix_suffixes)):
             point += [rates[group, 2, 1] / rates[group, 2, 0], rates[group, 1, 0] / leaving[group]]
         if self._given_frequencies is None:
             point += _ratios_of(simpler.roots[0])
-        return np.log(point + [SHAPE_RANGE[1]] * bool(self.gamma))
+        return np.log(np.array(point + [SHAPE_RANGE[1]] * bool(self.gamma), np.float64))
 
     def _exchangeabilities(self, points: Floats2, frequencies: Floats2) -> Floats4:
         n_groups, values = len(self.groups.names), np.exp(points)
@@ -185,7 +185,7 @@ class Irreversible(FluxModel):
         return Processes(self._rates(points)[:, None], roots, np.ones((len(points), 1)), self.groups.of_branches)
 
     def point_of(self, simpler: Processes) -> Floats:
-        rates = simpler.rates[0, 0, self._sources, self._targets].tolist()
+        rates: list[float] = simpler.rates[0, 0, self._sources, self._targets].tolist()
         return np.log(rates + (_ratios_of(simpler.roots[0]) if self._free_root else []))
 
     def _rates(self, points: Floats2) -> Floats3:

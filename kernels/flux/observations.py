@@ -79,7 +79,7 @@ class Observations:
         certain = np.flatnonzero(symbols.max(axis=0) < self.n_states)
         chosen = certain[np.argsort(-weights[certain], kind="stable")[:most]]
         rows = {label: row for row, label in enumerate(self.alignment.labels)}
-        return symbols[np.ix_([rows[genome] for genome in self.genomes], chosen)], weights[chosen].astype(np.int64)
+        return symbols[:, chosen][[rows[genome] for genome in self.genomes]], weights[chosen].astype(np.int64)
 
     def crowded_pairs(self, within: float = 1e-6) -> list[tuple[str, str, int]]:
         """Genomes that differ though no branch between them is longer than `within`, and in how many families.
@@ -88,7 +88,7 @@ class Observations:
         most, and the largest differences come first.
         """
         tops = list(range(len(self.tree.parents)))
-        for node in np.flatnonzero(self.tree.lengths[1:] <= within) + 1:
+        for node in (np.flatnonzero(self.tree.lengths[1:] <= within) + 1).tolist():
             tops[node] = tops[self.tree.parents[node]]
         rows = {genome: row for row, genome in enumerate(self.genomes)}
         crowds: dict[int, list[str]] = {}

@@ -52,7 +52,8 @@ def stationary(rates: Vector) -> Vector:
         to, one, other = [0, 1, 2], [1, 2, 0], [2, 0, 1]
         from_one, from_other = rates[..., one, to], rates[..., other, to]
         weights = from_one * (from_other + rates[..., other, one]) + rates[..., one, other] * from_other
-    return weights / weights.sum(axis=-1, keepdims=True)
+    frequencies: Vector = weights / weights.sum(axis=-1, keepdims=True)
+    return frequencies
 
 
 def exponentials(rates: Quads5, groups: Ints, lengths: Floats) -> Quads5:

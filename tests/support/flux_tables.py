@@ -1,10 +1,13 @@
-"""Tables of states to test with."""
+"""Tables of states and processes to test with, and the slow way to their likelihood."""
 
 import functools
 import gzip
+from itertools import product
 
 import numpy as np
+from scipy.linalg import expm
 
+from regnum.kernels.flux.processes import Processes
 from regnum.kernels.flux.states import LETTERS, StateTable
 from regnum.storage.formats.newick import read_tree
 
@@ -31,3 +34,34 @@ def shared_table(shared, name):
     states = np.ascontiguousarray(np.frombuffer(codes, np.uint8).reshape(len(lines), -1).T)
     genomes = tuple(header.decode().split("\t")[1:])
     return StateTable(genomes, tuple(map(bytes.decode, families)), states), read_tree(str(tree))
+
+
+def process_of(flux, tree):
+    model, groups = flux.model, np.zeros(len(tree.parents) - 1, np.int64)
+    rates = flux.mu * np.maximum(model.rate_matrix, 0)
+    return Processes(rates[None, None], model.frequencies[None], model.rates[None], groups)
+
+
+def generator(rates):
+    return rates - np.diag(rates.sum(axis=1))
+
+
+def every_pattern(tree, process):
+    """All patterns, shape (n_tips, n_patterns), and the chance of each, summed over the states of all inner nodes."""
+    (rates,), (root,), (speeds,), groups = process
+    histories = np.array(list(product(range(len(root)), repeat=len(tree.parents)))).T
+    chances = np.tile(root[histories[0]], (len(speeds), 1))
+    for node, (category, speed) in product(range(1, len(tree.parents)), enumerate(speeds)):
+        matrix = expm(generator(rates[groups[node - 1]]) * speed * tree.lengths[node])
+        chances[category] *= matrix[histories[tree.parents[node]], histories[node]]
+    patterns, kinds = np.unique(histories[tree.tips], axis=1, return_inverse=True)
+    return patterns.astype(np.uint8), np.bincount(kinds, chances.mean(axis=0))
+
+
+def can_be_seen(patterns, n_states, unobservable):
+    return {
+        "no_present": (patterns == n_states - 1).sum(axis=0) >= unobservable.fewest,
+        "all_absent": patterns.any(axis=0),
+        "constant": np.ptp(patterns, axis=0) > 0,
+        "none": np.ones(patterns.shape[1], bool),
+    }[unobservable.kind]
