@@ -11,3 +11,4 @@ MAX_RECORDS = 1_000_000  # of a GenBank or EMBL file
 MAX_FEATURES = 10_000_000  # rows of a GFF3 or GTF file, exons aside
 MAX_ANCESTORS = 20  # levels of Parent
 MAX_TABLE_BYTES = 256 << 20
+MAX_PANGENOME_BYTES, MAX_PANGENOME_CELLS = 2 << 30, 500_000_000  # a table of families by genomes

@@ -12,7 +12,7 @@ import numpy as np
 from regnum.kernels.arrays import Floats, Floats4
 from regnum.kernels.flux.observations import Observations
 from regnum.kernels.flux.states import Coding, StateTable, Unobservable
-from regnum.kernels.flux.tallies import Tally, TreeTally
+from regnum.kernels.flux.tallies import TreeTally, observable_tally
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.fitting import Chances, Fit, Free
 from regnum.kernels.phylo.lengths import fit_lengths
@@ -50,7 +50,7 @@ def _best_fit(seen: Observations) -> Fit:
         free |= Free.FREQUENCIES
 
     def fitted(tree: Tree, model: Model) -> Fit:
-        return fit_lengths(tree, alignment, model, free, _Observable(tree, seen.tally))
+        return fit_lengths(tree, alignment, model, free, _Observable(tree, seen))
 
     model = Model(np.ones((seen.n_states, seen.n_states)), seen.frequencies)
     best = fitted(starting_tree(alignment, model), model)
@@ -75,7 +75,7 @@ def _completed(seen: Observations, fit: Fit) -> Alignment:
     columns = np.tile(np.array(symbols, np.uint8), (len(alignment.rows), 1))
     hidden = replace(alignment, rows=columns, ambiguities=[*alignment.ambiguities, range(n_states - 1)])
     chances = fit.model.transitions(fit.tree.lengths[1:]), fit.model.frequencies
-    logs = site_log_likelihoods(fit.tree, hidden, fit.model) - _Observable(fit.tree, seen.tally).log_chance(chances)
+    logs = site_log_likelihoods(fit.tree, hidden, fit.model) - _Observable(fit.tree, seen).log_chance(chances)
     weights = np.append(alignment.patterns.weights, np.maximum(seen.n_families * np.exp(logs), 1e-9))
     return replace(hidden, rows=np.hstack([alignment.patterns.symbols, columns]), weights=weights)
 
@@ -83,8 +83,8 @@ def _completed(seen: Observations, fit: Fit) -> Alignment:
 class _Observable:
     """The condition that a family can be seen."""
 
-    def __init__(self, tree: Tree, tally: Tally) -> None:
-        self._tally = TreeTally(tree, tally)
+    def __init__(self, tree: Tree, seen: Observations) -> None:
+        self._tally = TreeTally(tree, observable_tally(seen.unobservable, seen.n_states, len(seen.genomes)))
 
     def log_chance(self, chances: Chances) -> float:
         transitions, frequencies = chances

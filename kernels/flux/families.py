@@ -53,13 +53,14 @@ class Membership:
 
     def queries(self, rule: str) -> Ints:
         """The gene that stands for each family. Of two middle ones the median is the shorter."""
-        places = {"median": (self.n_genes - 1) // 2, "longest": self.n_genes - 1, "shortest": 0}[rule]
+        last = self.n_genes - 1
+        places = {"median": last // 2, "longest": last, "shortest": 0 * last}[rule]
         return self._by_length[offsets_of(self.n_genes)[:-1] + places]
 
     def shares_of(self, is_counted: Mask) -> Floats:
         """For each genome, the share of these families that it has; 1 if there are none."""
         families, genomes, _ = self._cells
-        n_lacking = is_counted.sum() - np.bincount(genomes[is_counted[families]], minlength=self.n_genomes)
+        n_lacking: Ints = is_counted.sum() - np.bincount(genomes[is_counted[families]], minlength=self.n_genomes)
         return 1 - n_lacking / max(int(is_counted.sum()), 1)
 
     @property

@@ -26,7 +26,6 @@ from regnum.storage.formats.pangenome_lines import UNCLOSED_QUOTE, NumberedLines
 from regnum.storage.formats.sheet import HEADER_WITHIN
 from regnum.storage.wording import counted, listing
 
-MAX_CELLS = 500_000_000
 # In an output folder, the table that says most comes first.
 _TABLES = ("gene_presence_absence.csv", "matrix.csv", "gene_presence_absence_roary.csv", "gene_presence_absence.Rtab")
 _GENE_LIST = "gene_families.tsv"  # PPanGGOLiN's, which marks fragments but names no genome
@@ -67,8 +66,8 @@ def read_pangenome(
         families.append(family)
         products.append(product)
         cells += row
-        if len(cells) > MAX_CELLS:
-            raise InputError(path, f"has over {MAX_CELLS:,} cells, the limit. Split it into clades.")
+        if len(cells) > limits.MAX_PANGENOME_CELLS:
+            raise InputError(path, f"has over {limits.MAX_PANGENOME_CELLS:,} cells, the limit. Split it into clades.")
     if families and families[-1].lower() in ("total", "totals", "sum"):
         notes.append(f"The last row of {path}, {families.pop()!r}, is taken for a sum and left out.")
         del products[-1], cells[-len(header.genomes) :]

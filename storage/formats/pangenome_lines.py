@@ -11,7 +11,6 @@ from regnum.storage.formats.compressed import open_content, read_content
 from regnum.storage.formats.sheet import WORKBOOK_MAGIC, worksheets
 from regnum.storage.formats.text import decode
 
-MAX_BYTES = 2 << 30
 UNCLOSED_QUOTE = "a quotation mark opens a cell and is not closed. Close or delete it"
 _BLOCK_BYTES = 1 << 20
 
@@ -70,8 +69,11 @@ def _blocks(path: str) -> Iterator[bytes]:
         while block := content.read(_BLOCK_BYTES):
             rest = content.readline(limits.MAX_LINE_BYTES)
             n_read += len(block) + len(rest)
-            if max(size, n_read) > MAX_BYTES:
-                raise InputError(path, f"holds over {MAX_BYTES >> 30} GiB, the limit. Give its Rtab, or fewer genomes.")
+            if max(size, n_read) > limits.MAX_PANGENOME_BYTES:
+                raise InputError(
+                    path,
+                    f"holds over {limits.MAX_PANGENOME_BYTES >> 30} GiB, the limit. Give its Rtab, or fewer genomes.",
+                )
             if len(rest) == limits.MAX_LINE_BYTES:
                 raise InputError(path, f"has a line of over {len(rest) >> 20} MiB. It is damaged, or not a table.")
             yield block + rest

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from regnum.storage.errors import ChangedError, RefusedError
+from regnum.storage.formats.sheet import FORMULA, NUMBER
 from regnum.storage.results.schema import GENOME_ID
 from regnum.storage.results.snapshot import Snapshot
 
@@ -54,9 +55,7 @@ def delimited(relation: duckdb.DuckDBPyRelation, separator: str) -> Iterator[pa.
     def cell(expression: str, is_text: bool) -> str:
         text = f"{expression}::VARCHAR"
         if is_text and separator == ",":
-            is_formula = (
-                rf"regexp_matches({text}, '^(\s*[=+@-]|[\t\r])') AND NOT regexp_full_match({text}, '[+-]?\d*\.?\d*')"
-            )
+            is_formula = f"regexp_matches({text}, '^{FORMULA}') AND NOT regexp_full_match({text}, '{NUMBER}')"
             text = f"if({is_formula}, '''' || {text}, {text})"
         if is_text:
             must_quote = rf"""regexp_matches({text}, '["\r\n{separator}]')"""

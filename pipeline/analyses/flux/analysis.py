@@ -24,7 +24,8 @@ from regnum.storage.results.snapshot import Snapshot
 def clade_steps(unit: str, clade: Mapping[str, Any]) -> list[list[PartStage]]:
     """From genomes or a supplied table to rates. A stage holds only what it depends on, so that no more is redone."""
     choices, genomes = clade["choices"], clade.get("genomes")
-    linking, calling, observing, rooting = (kind.among(choices) for kind in (Linking, Calling, Observing, Rooting))
+    linking, calling = Linking.among(choices), Calling.among(choices)
+    observing, rooting = Observing.among(choices), Rooting.among(choices)
     from_states: list[PartStage] = [
         ListStates(unit=unit),
         ChooseTree(rooting, observing if rooting.tree == "content" else None, unit=unit),

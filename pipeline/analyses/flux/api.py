@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from regnum.pipeline import registry
 from regnum.pipeline.analyses.flux.analysis import ANALYSIS
 from regnum.pipeline.analyses.flux.clades import Request, default_name
-from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX
+from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_genomes
 from regnum.pipeline.analyses.flux.options import STATE_DEFAULTS, CladeOptions, checked_choices
 from regnum.pipeline.analyses.flux.supplied import TableOptions, read_supplied
 from regnum.pipeline.engine.job import Amendment
@@ -90,7 +90,7 @@ def _from_table(unit: str, path: str | None, request: Request, folder: Folder, o
         option: bool(options[option]) for option in TableOptions.__annotations__ if options.get(option) is not None
     }
     tables: list[Rows] = []
-    if path or reading or not (genomes := _stored_genomes(folder, request.state, unit)):
+    if path or reading or not (genomes := _genomes_of_table(folder, request.state, unit)):
         path, reading = path or clade["path"], clade["reading"] | reading
         found = read_supplied(path, unit, reading)
         source = {"path": os.path.abspath(path), "checksum": digest([rows.values for rows in found.tables])}
@@ -106,11 +106,11 @@ def _from_table(unit: str, path: str | None, request: Request, folder: Folder, o
     return launch_amendment(Amendment("flux", registry.across_genomes, settings, tables, unit), folder, options)
 
 
-def _stored_genomes(folder: Folder, state: State, unit: str) -> list[str]:
+def _genomes_of_table(folder: Folder, state: State, unit: str) -> list[str]:
     """Empty if a stored table has been deleted, so that its file must be read again."""
     own = Snapshot(folder, state).narrowed([CATALOGUE, MATRIX], unit=unit)
     is_whole = own.has(CATALOGUE.name) and own.has(MATRIX.name) and all(map(folder.exists, own.state.files))
-    return own.read(MATRIX.name, ["genome_id"])["genome_id"].to_pylist() if is_whole else []
+    return stored_genomes(own) if is_whole else []
 
 
 def _refuse_given(names: Collection[str], options: Mapping[str, Any], purpose: str) -> None:

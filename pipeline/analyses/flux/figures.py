@@ -69,7 +69,7 @@ def _draw_numbers(canvas: Canvas, nodes: pd.DataFrame) -> None:
         (sign, colour), shift = _EVENTS[kind], 27 * (place - (len(kinds) - 1) / 2)
         for row in range(1, len(nodes)):
             write(f"{sign}{nodes[kind].iloc[row]:.0f}", (x[row] - 0.5, y[row]), (shift, 3), ha="center", color=colour)
-    for row in np.flatnonzero(~is_tip):
+    for row in np.flatnonzero(~is_tip).tolist():
         write(f"{nodes['n_present'].iloc[row]:,.0f}", (x[row], y[row]), (-3, -9), ha="right", color="#5f6670")
     legend(canvas, {f"{kind} ({_EVENTS[kind][0]})": _EVENTS[kind][1] for kind in kinds})
 
@@ -243,7 +243,7 @@ def clade_figures(source: Source) -> list[Figure]:
 
 def _draw_clades(canvas: Canvas, rows: pd.DataFrame) -> None:
     names = [name for name in ("mu", "pi_a", "shape", "beta", "gamma") if rows[name].notna().any()]
-    has_recodings = rows["mu_f_as_a"].notna().any()
+    has_recodings = bool(rows["mu_f_as_a"].notna().any())
     grid = panels(canvas, len(names) + has_recodings, 2.5)
     for name, axes in zip(names, grid, strict=False):
         points(axes, rows["tree_length"], rows[name])

@@ -70,7 +70,7 @@ def as_text(states: Bytes) -> str:
 
 def state_counts(states: Bytes) -> dict[str, int]:
     kinds = (PRESENT, FRAGMENT, BROKEN, ABSENT)
-    return {column.name: np.count_nonzero(states == kind) for column, kind in zip(COUNTS, kinds, strict=True)}
+    return {column.name: int(np.count_nonzero(states == kind)) for column, kind in zip(COUNTS, kinds, strict=True)}
 
 
 def stored_states(inputs: Snapshot) -> StateTable:
@@ -78,6 +78,11 @@ def stored_states(inputs: Snapshot) -> StateTable:
     rows, families = inputs.read(MATRIX.name), inputs.read(CATALOGUE.name, ["family_id"])["family_id"].to_pylist()
     states = _STATES[to_spans(rows["states"]).pack()[0]].reshape(len(rows), len(families))
     return StateTable(tuple(rows["genome_id"].to_pylist()), tuple(families), states)
+
+
+def stored_genomes(inputs: Snapshot) -> list[str]:
+    genomes: list[str] = inputs.read(MATRIX.name, ["genome_id"])["genome_id"].to_pylist()
+    return genomes
 
 
 def count_genomes(inputs: Snapshot) -> int:

@@ -14,7 +14,15 @@ from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.rooting import midpoint_rooted, outgroup_rooted
 from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.phylo.tree import Tree
-from regnum.pipeline.analyses.flux.matrix import CATALOGUE, CLADE, MATRIX, count_genomes, main_coding, stored_states
+from regnum.pipeline.analyses.flux.matrix import (
+    CATALOGUE,
+    CLADE,
+    MATRIX,
+    count_genomes,
+    main_coding,
+    stored_genomes,
+    stored_states,
+)
 from regnum.pipeline.analyses.flux.options import Observing, Rooting
 from regnum.pipeline.analyses.flux.search import BASES, CORE
 from regnum.pipeline.engine.notes import NOTES, note
@@ -24,12 +32,10 @@ from regnum.storage.errors import InputError
 from regnum.storage.formats.newick import format_newick, parse_newick
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
-from regnum.storage.results.strings import to_spans
 from regnum.storage.wording import counted
 
 CONTENT_TREE_UP_TO = 100  # genomes, unless it is asked for
-_SYMBOLS = np.zeros(256, np.uint8)
-_SYMBOLS[list(BASES)] = np.arange(len(BASES))
+_SYMBOLS = bytes.maketrans(BASES, bytes(range(len(BASES))))
 _CIRCULAR = "Its lengths come from the same gains and losses as the rates, so mu says nothing, and tests are circular"
 
 _ROOT = Column("root", Kind.LABEL, "How the root was chosen")
@@ -130,7 +136,7 @@ class ChooseTree(PartStage):
 
     def _tree(self, inputs: Snapshot, notes: list[str]) -> tuple[Tree, dict[str, Any]]:
         if self.rooting.tree_file:
-            tree, root = users_tree(self.rooting, inputs.read(MATRIX.name, ["genome_id"])[0].to_pylist(), notes)
+            tree, root = users_tree(self.rooting, stored_genomes(inputs), notes)
             return tree, {"source": "supplied", "method": os.path.basename(self.rooting.tree_file), "root": root}
         if self.observing:
             tree = _from_content(stored_states(inputs), self.observing)
@@ -143,18 +149,22 @@ class ChooseTree(PartStage):
 
 
 def _from_core(inputs: Snapshot) -> tuple[Tree, dict[str, Any]]:
-    rows = inputs.read(CORE.name) if inputs.has(CORE.name) else ()
-    if len(rows) < count_genomes(inputs):
+    genomes = stored_genomes(inputs)
+    stored = inputs.by_genome(CORE.name, ["n_families", "bases"], genomes)
+    if len(stored) < len(genomes):
         raise InputError("a core tree", "needs every genome's bases. Give --tree FILE, or --tree content.")
-    symbols = _SYMBOLS[to_spans(rows["bases"]).pack()[0]].reshape(len(rows), -1)
-    fit = core_tree(Alignment(tuple(rows["genome_id"].to_pylist()), symbols, 4))
+    (first,) = stored[genomes[0]].to_pylist()
+    symbols = np.empty((len(genomes), len(first["bases"])), np.uint8)
+    for genome, row in zip(genomes, symbols, strict=True):
+        row[:] = np.frombuffer(stored.pop(genome)["bases"][0].as_buffer().to_pybytes().translate(_SYMBOLS), np.uint8)
+    fit = core_tree(Alignment(tuple(genomes), symbols, 4))
     # Genomes with one core can differ in other genes. Half a substitution is less than the core can measure.
     lengths, tips = fit.tree.lengths.copy(), fit.tree.tips
     lengths[tips] = np.maximum(lengths[tips], 0.5 / symbols.shape[1])
     return replace(fit.tree, lengths=lengths), {
         "source": "core",
         "method": fit.method,
-        "n_core_families": rows["n_families"][0].as_py(),
+        "n_core_families": first["n_families"],
         "n_sites": symbols.shape[1],
         "log_likelihood": fit.log_likelihood,
         "alpha": fit.model.shape,

@@ -216,7 +216,7 @@ def test_a_table_beyond_the_limits_is_refused(read, tmp_path, monkeypatch):
         file.truncate(3 << 30)
     with pytest.raises(InputError, match="over 2 GiB"):
         read_pangenome(str(tmp_path / "huge.Rtab"))
-    monkeypatch.setattr("regnum.storage.formats.pangenome.MAX_CELLS", 8)
+    monkeypatch.setattr("regnum.storage.limits.MAX_PANGENOME_CELLS", 8)
     with pytest.raises(InputError, match="over 8 cells"):
         read(RTAB)
 
