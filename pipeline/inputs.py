@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from regnum.pipeline.genomes.choosing import Choice, choose_genomes
+from regnum.pipeline.genomes.choosing import Choice, choose_genomes, spare_gene_calling
 from regnum.pipeline.genomes.filters import FILTER_DEFAULTS, LEVELS
 from regnum.pipeline.results import PathLike
 from regnum.storage.errors import RefusedError
@@ -89,9 +89,21 @@ def refuse_unknown(options: Mapping[str, Any], *kinds: Any) -> None:
 
 
 def choose(
-    inputs: Paths, options: Mapping[str, Any], tables: Collection[str] = (), stored: State | None = None
+    inputs: Paths,
+    options: Mapping[str, Any],
+    tables: Collection[str] = (),
+    stored: State | None = None,
+    takes_domains: bool = False,
 ) -> Choice:
-    stored = stored or State()
+    """What one analysis reads."""
+    choice = _choose(inputs, options, tables, stored or State(), takes_domains)
+    spare_gene_calling(choice)
+    return choice
+
+
+def _choose(
+    inputs: Paths, options: Mapping[str, Any], tables: Collection[str], stored: State, takes_domains: bool
+) -> Choice:
     inherited = {name: stored.settings[name] for name in FILTER_DEFAULTS if name in stored.settings and stored.sources}
     if not (paths := as_paths(inputs)) and not options.get("samples") and not stored.sources:
         raise RefusedError("give some genomes: files, folders, or a sample sheet (--samples).")
@@ -103,13 +115,14 @@ def choose(
         filters=inherited | checked(options, FILTER_DEFAULTS),
         tables=tables,
         stored=stored,
+        takes_domains=takes_domains,
     )
 
 
 def inspect(inputs: Paths = (), *, tree: PathLike | None = None, **options: Unpack[ChoiceOptions]) -> Choice:
     """What a run would read, as what, and what it would ignore or leave out. Only the start of a file is read."""
     refuse_unknown(options, ChoiceOptions)
-    choice = choose(inputs, options)
+    choice = _choose(inputs, options, (), State(), takes_domains=True)
     if tree is not None:
         from regnum.pipeline.genomes.trees import tree_for_genomes
 
@@ -123,6 +136,7 @@ def read_genome(inputs: Paths, **options: Unpack[ReadingOptions]) -> "Genome":
     from regnum.pipeline.genomes.selection import Rules
 
     refuse_unknown(options, ReadingOptions)
-    if len(samples := choose(inputs, {}).samples) != 1:
+    if len(samples := _choose(inputs, {}, (), State(), takes_domains=True).samples) != 1:
         raise RefusedError(f"the input holds {counted(len(samples), 'genome')}; give the files of one.")
-    return GenomeFiles(samples[0].subject()).read(Rules(**checked(options, asdict(Rules()))), lambda _: None)
+    rules = Rules(**checked(options, asdict(Rules())))
+    return GenomeFiles(samples[0].subject()).read(rules, lambda _: None, takes_domains=True)

@@ -19,8 +19,12 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("genome_id", "use", "format", "path", "note")
 _OF_EACH_KIND_ON_A_TERMINAL = 40
-_NOTES = {"assembly": "its genes will be called", "proteins": "proteins only, so no codons"}
-_FORMAT_OF_ROLE = {"dna": "assembly", "proteins": "proteins", "organelles": "sequence_report"}
+_NOTES = {
+    "assembly": "its genes will be called",
+    "proteins": "proteins only, so no codons",
+    "domains": "domain hits only, so for regnum grammar alone",
+}
+_FORMAT_OF_ROLE = {"dna": "assembly", "proteins": "proteins", "organelles": "sequence_report", "domains": "domains"}
 
 
 @click.command(short_help="What would be read, as what, and what is ignored.")

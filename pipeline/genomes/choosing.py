@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from regnum.pipeline.engine.job import source_at
+from regnum.pipeline.genomes.domain_files import ROLE, DomainFiles, by_owner
 from regnum.pipeline.genomes.filters import FILTER_DEFAULTS, leave_out, stored_twins
 from regnum.pipeline.genomes.finding import find_genomes, nothing_found
 from regnum.pipeline.genomes.matching import match_labels
@@ -42,25 +43,31 @@ def choose_genomes(
     filters: Mapping[str, Any],
     tables: Collection[str],
     stored: State,
+    takes_domains: bool,
 ) -> Choice:
     known = _known_formats(fasta_type, stored)
     stored = State(
         sources=stored.sources, metadata={genome: stored.metadata.get(genome, {}) for genome in stored.sources}
     )
-    walk = Walk().add(inputs)
-    sheets = _lists_among(walk, samples, is_only_input=len(inputs) == 1)
+    walk, hits = Walk().add(inputs), DomainFiles(stored) if takes_domains else None
+    sheets = _lists_among(walk, samples, hits, is_only_input=len(inputs) == 1)
     if samples:
-        sheets.append(open_sheet(samples, must_have_paths=not inputs and not stored.sources))
+        sheets.append(
+            open_sheet(samples, must_have_paths=not inputs and not stored.sources, takes_domains=takes_domains)
+        )
     sheets = _follow_plain_lists(sheets, walk)
-    rows = [sample for sheet in sheets for sample in read_samples(sheet, tables, known)]
+    rows = [sample for sheet in sheets for sample in read_samples(sheet, tables, known, hits)]
     listed = [sample for sample in rows if sample.files]
 
+    hit_paths = hits.take_from(walk) if hits else []
     found = find_genomes(walk, known)
-    if walk.files + list(inputs) and not found.genomes and not listed:
-        raise nothing_found(inputs or [samples or ""], found.ignored)
+    if walk.files + list(inputs) and not found.genomes and not listed and not hit_paths:
+        raise nothing_found(inputs or [samples or ""], found.ignored, hits.advice if hits else "")
     choice = Choice(ignored=found.ignored, notes=[] if listed else _keep_stored_ids(found.genomes, stored))
     by_id = _merge(listed, [Sample(genome, files) for genome, files in found.genomes.items()])
-    for sample in listed:
+    if hits:
+        _add_hits(by_id, hit_paths, hits, stored)
+    for sample in by_id.values():
         choice.ignored |= sample.files.ignored if sample.files else {}
     if described := [sample for sample in rows if not sample.files]:
         choice.notes += _describe(by_id, described, stored, samples or "")
@@ -98,15 +105,17 @@ def _known_formats(fasta_type: str | None, stored: State) -> Known:
     return known
 
 
-def _lists_among(walk: Walk, samples: str | None, *, is_only_input: bool) -> list[Sheet]:
+def _lists_among(walk: Walk, samples: str | None, hits: DomainFiles | None, *, is_only_input: bool) -> list[Sheet]:
     """A table of paths that is named as an input is a sample sheet, unless a pattern took it in with genome files."""
     tables = sorted(path for path in walk.named if path.lower().endswith(_LIST_SUFFIXES) and path in walk.files)
     if any(not parse_name(path).ignored for path in walk.named):
         return []
+    if hits and any(hits.holds_hits(path, is_named=True) for path in walk.named):
+        return []
     sheets = []
     for path in (path for path in tables if not samples or path != os.path.abspath(samples)):
         try:
-            sheets.append(open_sheet(path, must_have_paths=True))
+            sheets.append(open_sheet(path, must_have_paths=True, takes_domains=hits is not None))
             walk.files.remove(path)
         except NoHeaderError:
             if is_only_input and not _holds_sequences(path):
@@ -149,11 +158,34 @@ def _merge(listed: list[Sample], found: list[Sample]) -> dict[str, Sample]:
     by_id: dict[str, Sample] = {}
     clashes = []
     for sample in (*listed, *unlisted):
-        if (first := by_id.setdefault(sample.id, sample)) is not sample:
+        first = by_id.setdefault(sample.id, sample)
+        if first is not sample and sample.files and list(first.paths) == [ROLE]:
+            sample.files.by_role |= first.paths
+            first.files = sample.files
+        elif first is not sample:
             clashes.append(f"{sample.id}: {min(first.paths.values())} and {min(sample.paths.values())}")
     if clashes:
         raise RefusedError(f"the sheet and the inputs give one id to different files:{listing(clashes)}")
     return by_id
+
+
+def _add_hits(by_id: dict[str, Sample], paths: list[str], hits: DomainFiles, stored: State) -> None:
+    listed = {os.path.realpath(sample.paths[ROLE]) for sample in by_id.values() if ROLE in sample.paths}
+    paths = [path for path in paths if not listed or os.path.realpath(path) not in listed]
+    genomes = {genome: {role: each["path"] for role, each in own.items()} for genome, own in stored.sources.items()}
+    genomes |= {genome: genomes.get(genome, {}) | sample.paths for genome, sample in by_id.items()}
+    for genome, own in by_owner(paths, genomes).items():
+        sample = by_id.setdefault(genome, Sample(genome, None))
+        sample.files = hits.add_to(genome, sample.files, own)
+
+
+def spare_gene_calling(choice: Choice) -> None:
+    """Genes that were called now would not be the proteins that a genome's hits name, so its assembly is left alone."""
+    for files in (sample.files for sample in choice.samples if sample.files and ROLE in sample.paths):
+        if files.source is Format.DNA:
+            for role in [role for role in files.by_role if role.startswith("dna")]:
+                choice.ignored[files.by_role.pop(role)] = "its genome's domain hits are read instead"
+            files.source = Format.PROTEINS if "proteins" in files.by_role else Format.DOMAINS
 
 
 def _describe(by_id: dict[str, Sample], described: list[Sample], stored: State, sheet: str) -> list[str]:

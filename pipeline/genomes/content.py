@@ -12,6 +12,7 @@ from regnum.storage.formats.annotation import CodingSequences
 from regnum.storage.formats.dna import explain_stray
 
 NO_CODONS = "holds proteins, and codons cannot be read from those. Give the genome's CDS, annotation or assembly."
+ONLY_HITS = "holds domain hits, which only regnum grammar reads. Give the genome's annotation, CDS or assembly too."
 _SEQUENCE_LETTERS = np.frombuffer((string.ascii_letters + "-.*?").encode(), np.uint8)
 _NUCLEOTIDES = np.frombuffer(b"ACGTUNacgtun", np.uint8)
 _GAPS = np.frombuffer(b"-.", np.uint8)

@@ -69,13 +69,13 @@ def find_genomes(walk: Walk, known: Known) -> Found:
     return found
 
 
-def nothing_found(inputs: Iterable[str], ignored: Iterable[str]) -> RefusedError:
+def nothing_found(inputs: Iterable[str], ignored: Iterable[str], more: str = "") -> RefusedError:
     suffixes = Counter(os.path.splitext(path)[1] or "no suffix" for path in ignored)
     seen = ", ".join(f"{suffix} ({n})" for suffix, n in suffixes.most_common(10)) or "no files"
     return RefusedError(
         f"no genome found in {', '.join(list(inputs)[:5])}. Seen: {seen}. "
         f"regnum looks for {' '.join(SUFFIXES)}, plain, "
-        "compressed or in a zip. Name other files one by one, or list them in a sheet (--samples)."
+        f"compressed or in a zip. Name other files one by one, or list them in a sheet (--samples).{more}"
     )
 
 

@@ -16,14 +16,10 @@ from regnum.kernels.text.spans import Spans
 from regnum.pipeline.genomes.selection import REASONS, Selection
 from regnum.storage.formats.annotation import Annotation, CodingSequences, TrnaGene
 from regnum.storage.formats.dna import Dna
+from regnum.storage.formats.domain_hits import DomainHits
+from regnum.storage.formats.protein_fasta import Proteins
 from regnum.storage.formats.sniff import Format
 from regnum.storage.results.schema import Rows, packed_text
-
-
-@dataclass(frozen=True)
-class Proteins:
-    ids: Spans
-    sequences: Spans
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +33,7 @@ class Genome:
     open_dna: Callable[[], Dna] | None = None  # an assembly that was not needed for the genes
     supplied_proteins: Proteins | None = None  # where there is nothing else
     called_genes: Rows | None = None
+    domain_hits: DomainHits | None = None  # only for a reader that takes them
 
     def __repr__(self) -> str:
         return f"<Genome {self.id}: {self.n_genes:,} genes from {self.source.value}, code {self.code.number}>"
@@ -69,8 +66,10 @@ class Genome:
         """The rows of `cds` that count. What follows is about these alone."""
         return np.flatnonzero(self.selection.counts)
 
-    @property
+    @cached_property
     def n_genes(self) -> int:
+        if self.source is Format.DOMAINS and self.domain_hits is not None:
+            return self.domain_hits.n_proteins
         return len(self.supplied_proteins.ids if self.supplied_proteins else self.genes)
 
     @cached_property
@@ -100,7 +99,9 @@ class Genome:
         """Translated from the genes wherever there are any: NCBI's protein.faa lists identical proteins once."""
         if self.supplied_proteins:
             return self.supplied_proteins
-        codes, cds = self.selection.codes[self.genes], self.cds
+        codes, cds, ids = self.selection.codes[self.genes], self.cds, self.cds.ids[self.genes]
+        if not len(ids):
+            return Proteins(ids, ids, ids)
         groups = [self.genes[codes == number] for number in np.unique(codes)]
         translated = [
             translate(
@@ -111,4 +112,4 @@ class Genome:
             )
             for rows in groups
         ]
-        return Proteins(cds.ids[self.genes], Spans.concatenate(translated)[np.argsort(np.concatenate(groups))])
+        return Proteins(ids, Spans.concatenate(translated)[np.argsort(np.concatenate(groups))], ids.head(0))

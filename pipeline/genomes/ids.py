@@ -19,9 +19,9 @@ def group_by_genome(candidates: Mapping[str, Name]) -> dict[str, dict[str, Name]
 
     named_after: dict[str, str] = {}
     for folder, paths in by_folder.items():
-        if unnamed := _unnamed(paths, ids, candidates, _folder_name(folder)):
+        if unnamed := _unnamed(paths, ids, candidates, folder_name_of(folder)):
             others = {ids[path] for path in paths} - {ids[path] for path in unnamed}
-            genome = others.pop() if len(others) == 1 and ACCESSION.fullmatch(min(others)) else _folder_name(folder)
+            genome = others.pop() if len(others) == 1 and ACCESSION.fullmatch(min(others)) else folder_name_of(folder)
             ids |= dict.fromkeys(unnamed, genome)
             if named_after.setdefault(genome, folder) != folder and not ACCESSION.fullmatch(genome):
                 raise same_id([f"{genome}: {named_after[genome]} and {folder}"])
@@ -75,5 +75,5 @@ def _unnamed(paths: list[str], ids: Mapping[str, str], names: Mapping[str, Name]
     return [path for path in paths if not ids[path] or (holds_one and ids[path] != folder_name)]
 
 
-def _folder_name(folder: str) -> str:
+def folder_name_of(folder: str) -> str:
     return re.sub(r"\.zip$", "", os.fsencode(os.path.basename(folder)).decode(errors="replace"), flags=re.IGNORECASE)

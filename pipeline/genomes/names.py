@@ -94,8 +94,7 @@ def parse_name(path: str) -> Name:
     It is empty for a name that only says what the file holds, as protein.faa does.
     """
     folder, _, name = os.fsencode(path).decode(errors="replace").rpartition("/")
-    if name.lower().endswith(COMPRESSION_SUFFIXES):
-        name = name.rpartition(".")[0]
+    name = uncompressed(name)
     stem, dot, suffix = name.rpartition(".")
     if (suffix := dot + suffix.lower()) not in SUFFIXES:
         return Name(name, ignored=UNKNOWN_SUFFIX)
@@ -103,6 +102,10 @@ def parse_name(path: str) -> Name:
         return Name(stem, ignored="it holds transcripts, predictions or other side data")
     found = _interpret(stem, SUFFIXES[suffix], folder.rpartition("/")[2])
     return found._replace(rank=found.rank + 1) if suffix in _SECOND_CHOICES else found
+
+
+def uncompressed(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(COMPRESSION_SUFFIXES) else name
 
 
 def is_default_prefix(genome_id: str) -> bool:

@@ -23,7 +23,9 @@ GENOMES = Table(
     (
         GENOME_ID,
         Column(
-            "source", Kind.LABEL, "Of its genes: gff3, genbank, embl, gtf, cds_fasta, proteins, or assembly (called)"
+            "source",
+            Kind.LABEL,
+            "Of its genes: gff3, genbank, embl, gtf, cds_fasta, proteins, assembly (called) or domains (hits)",
         ),
         Column("genetic_code", Kind.COUNT, "NCBI translation table"),
         Column(

@@ -9,8 +9,8 @@ from regnum.kernels.text.spans import Spans
 from regnum.pipeline.engine.job import LeftOutError, Reader, Recall, Subject
 from regnum.pipeline.engine.stages import NOT_IN_KEY, G, digest
 from regnum.pipeline.genomes import calling
-from regnum.pipeline.genomes.content import NO_CODONS, check_letters
-from regnum.pipeline.genomes.genome import Genome, Proteins
+from regnum.pipeline.genomes.content import NO_CODONS, ONLY_HITS, check_letters
+from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS, Rules, select_genes
 from regnum.storage import limits
 from regnum.storage.errors import InputError
@@ -18,9 +18,11 @@ from regnum.storage.formats.annotation import Annotation, CodingSequences, names
 from regnum.storage.formats.cds_fasta import parse_cds_fasta
 from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES, Stream
 from regnum.storage.formats.dna import Chunk, Dna
+from regnum.storage.formats.domain_hits import read_domain_hits
 from regnum.storage.formats.fasta import dna_chunks, parse_fasta
 from regnum.storage.formats.flat_file import read_flat_file
 from regnum.storage.formats.gff import read_gff
+from regnum.storage.formats.protein_fasta import parse_protein_fasta, refuse_shared_ids
 from regnum.storage.formats.sniff import Format, sniff
 from regnum.storage.results.schema import Rows
 
@@ -46,6 +48,7 @@ class GenomeReader(FileReader[Genome]):
     min_genes: int = field(default=0, metadata=NOT_IN_KEY)
     wants_dna: bool = field(default=False, metadata=NOT_IN_KEY)  # a prokaryote's, even if the genes do not need it
     takes_proteins: bool = field(default=False, metadata=NOT_IN_KEY)  # for a genome that has nothing else
+    takes_domains: bool = field(default=False, metadata=NOT_IN_KEY)  # a stage that uses them declares source:domains
 
     name: ClassVar = "read"
     version: ClassVar = 1
@@ -57,18 +60,23 @@ class GenomeReader(FileReader[Genome]):
 
     def read(self, subject: Subject, recall: Recall) -> tuple[Genome, Mapping[str, str]]:
         files = GenomeFiles(subject)
-        genome = files.read(self.rules, recall)
+        genome = files.read(self.rules, recall, takes_domains=self.takes_domains)
         if genome.source is Format.PROTEINS and not self.takes_proteins:
             raise InputError(files.main_path, NO_CODONS)
+        if self.takes_domains and genome.supplied_proteins:
+            refuse_shared_ids(genome.supplied_proteins, files.main_path)
         if subject.is_new and genome.n_genes < self.min_genes:
             raise LeftOutError(f"it has {genome.n_genes:,} genes, and min_genes is {self.min_genes}")
         if self.wants_dna and _gigabytes(subject, "dna") * 1e9 < 2 * calling.MAX_BASES:
             genome = replace(genome, annotation=replace(genome.annotation, dna=genome.dna))
         return genome, files.checksums()
 
+    def gigabytes(self, subject: Subject) -> float:
+        return super().gigabytes(subject) + _gigabytes(subject, "domains") * self.takes_domains
+
     def seconds(self, subject: Subject) -> float:
         is_bare = "genes" not in subject.sources
-        return min(self.gigabytes(subject), calling.MAX_BASES / 1e9) * _CALLING_SECONDS_PER_GIGABYTE * is_bare
+        return min(_gigabytes(subject, "dna"), calling.MAX_BASES / 1e9) * _CALLING_SECONDS_PER_GIGABYTE * is_bare
 
 
 def _gigabytes(subject: Subject, *roles: str) -> float:
@@ -86,23 +94,27 @@ class GenomeFiles:
         self._dna_streams = [stream for role, stream in self._streams.items() if role.startswith("dna")]
         self._open_dna = self._read_dna if self._dna_streams else None
         self.main_path = next(
-            self._streams[role].path for role in ("genes", "dna", "proteins") if role in self._streams
+            self._streams[role].path for role in ("genes", "dna", "proteins", "domains") if role in self._streams
         )
 
     def checksums(self) -> dict[str, str]:
         """Of the files that have been read."""
         return {role: stream.checksum for role, stream in self._streams.items() if stream.checksum}
 
-    def read(self, rules: Rules, recall: Recall) -> Genome:
+    def read(self, rules: Rules, recall: Recall, *, takes_domains: bool) -> Genome:
         subject, called, proteins = self._subject, None, None
+        hits = read_domain_hits(self._streams["domains"]) if takes_domains and "domains" in self._streams else None
         if "genes" in self._streams:
             source, annotation = self._read_genes(self._streams["genes"])
         elif self._dna_streams:
             source, annotation = Format.DNA, Annotation(CodingSequences.of(Spans.of([])), self._read_dna(is_bare=True))
-        else:
-            headers, sequences = parse_fasta(self._streams["proteins"].whole(), self.main_path)
-            proteins = Proteins(headers.first_word(), sequences.strip("*"))
+        elif "proteins" in self._streams:
+            proteins = parse_protein_fasta(self._streams["proteins"].whole(), self.main_path)
             source, annotation = Format.PROTEINS, Annotation(CodingSequences.of(Spans.of([])))
+        elif takes_domains:
+            source, annotation = Format.DOMAINS, Annotation(CodingSequences.of(Spans.of([])))
+        else:
+            raise InputError(self.main_path, ONLY_HITS)
         if not len(annotation.cds) and annotation.dna:  # annotation with no CDS at all counts as an assembly
             found, called = self._call(annotation.dna, rules, recall)
             source, annotation = Format.DNA, replace(found, is_circular=annotation.is_circular)
@@ -113,7 +125,7 @@ class GenomeFiles:
                 selection, code_origin="taxonomy" if "taxon_genetic_code" in subject.metadata else "gene_calling"
             )
         check_letters(self.main_path, annotation.cds, selection.triplets)
-        if not selection.counts.any() and not proteins:
+        if not selection.counts.any() and source not in (Format.PROTEINS, Format.DOMAINS):
             why = "; ".join(f"{n:,} because {REASONS[reason]}" for reason, n in selection.tally().items() if n)
             raise InputError(
                 self.main_path,
@@ -132,6 +144,7 @@ class GenomeFiles:
             self._open_dna,
             proteins,
             called,
+            hits,
         )
 
     def read_dna(self) -> tuple[Annotation | None, Dna | None]:

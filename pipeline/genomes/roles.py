@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from regnum.pipeline.genomes.names import Name
+from regnum.pipeline.genomes.names import Name, uncompressed
 from regnum.storage.errors import InputError
-from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
 from regnum.storage.formats.sniff import Format, gff_has_cds, sniff, survey_gff
 
 _ANNOTATION = (Format.GFF, Format.GENBANK, Format.EMBL, Format.GTF)
@@ -21,7 +20,7 @@ _ByFormat = Mapping[Format, list[str]]
 
 @dataclass
 class Files:
-    """`by_role` has any of genes, dna (with dna.2 and on, if it is in pieces), proteins and organelles."""
+    """`by_role` has any of genes, dna (with dna.2 and on, if it is in pieces), proteins, organelles and domains."""
 
     source: Format  # where the genes come from
     by_role: dict[str, str]
@@ -106,5 +105,5 @@ def _best(paths: list[str], names: Mapping[str, Name]) -> list[str]:
     lowest = min(names[path].rank for path in paths)
     chosen: dict[str, str] = {}
     for path in sorted(path for path in paths if names[path].rank == lowest):
-        chosen.setdefault(path.rpartition(".")[0] if path.lower().endswith(COMPRESSION_SUFFIXES) else path, path)
+        chosen.setdefault(uncompressed(path), path)
     return list(chosen.values())

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from regnum.kernels.codon.genetic_code import CODE_NUMBERS
 from regnum.pipeline.engine.job import Subject, source_at
+from regnum.pipeline.genomes.domain_files import ROLE, DomainFiles, id_of
 from regnum.pipeline.genomes.finding import add_dna_from_beside, find_genomes
 from regnum.pipeline.genomes.names import UNKNOWN_SUFFIX, Name, is_default_prefix, parse_name
 from regnum.pipeline.genomes.roles import Files, Known, assign_roles
@@ -53,7 +54,7 @@ class Sample:
         )
 
 
-def open_sheet(path: str, *, must_have_paths: bool) -> Sheet:
+def open_sheet(path: str, *, must_have_paths: bool, takes_domains: bool) -> Sheet:
     """A table with a header, or a bare list of paths, alone or with ids in either order."""
     path = os.path.abspath(path)
 
@@ -76,6 +77,7 @@ def open_sheet(path: str, *, must_have_paths: bool) -> Sheet:
         return any(is_file(row.get(column)) for row in sheet.rows[:20])
 
     headings = ("path", "annotation") if must_have_paths else ("path", "annotation", "genome_id")
+    headings += (ROLE,) * takes_domains
     sheet = read_sheet(path, _ALIASES, headings, name_bare_columns)
     # "genome" and "assembly" head a column of names in some sheets, and one of files in others.
     aliases = dict(_ALIASES)
@@ -86,13 +88,13 @@ def open_sheet(path: str, *, must_have_paths: bool) -> Sheet:
     return sheet if aliases == _ALIASES else read_sheet(path, aliases, headings, name_bare_columns)
 
 
-def read_samples(sheet: Sheet, tables: Collection[str], known: Known) -> list[Sample]:
+def read_samples(sheet: Sheet, tables: Collection[str], known: Known, hits: DomainFiles | None) -> list[Sample]:
     """`tables` are the columns whose cells name a file of that extra table. All bad rows are reported at once."""
     samples, problems = [], []
     first_row: dict[str, int] = {}
     for row in sheet.rows:
         try:
-            sample = _sample(sheet, row, tables, known)
+            sample = _sample(sheet, row, tables, known, hits)
         except RefusedError as error:
             problems.append(f"row {row.number}: {error}")
             continue
@@ -106,34 +108,61 @@ def read_samples(sheet: Sheet, tables: Collection[str], known: Known) -> list[Sa
     return samples
 
 
-def _sample(sheet: Sheet, row: Row, tables: Collection[str], known: Known) -> Sample:
+def _sample(sheet: Sheet, row: Row, tables: Collection[str], known: Known, hits: DomainFiles | None) -> Sample:
     cells = dict(row.cells)
     genome_id, paths = cells.pop("genome_id", ""), {}
-    for column in ("path", "annotation", *tables):
-        if column in tables and not math.isnan(parse_number(cells.get(column, ""))):
+    optional = (*tables, ROLE) if hits else tables
+    for column in ("path", "annotation", *optional):
+        if column in optional and not math.isnan(parse_number(cells.get(column, ""))):
             continue  # a genome's own abundance, or its number of tRNA genes: a trait, and no file
         if (cell := cells.pop(column, "")) and cell.lower() not in _NOT_STATED:
             paths[column] = sheet.resolve(cell)
             if not os.path.exists(paths[column]):
                 raise RefusedError(f"{paths[column]} does not exist")
     own = [paths.pop(column) for column in ("annotation", "path") if column in paths]
-    if not own and (not genome_id or {"path", "annotation"} & set(sheet.columns)):
+    own_hits = [paths.pop(ROLE)] if ROLE in paths else []
+    if not own + own_hits and (not genome_id or {"path", "annotation"} & set(sheet.columns)):
         raise RefusedError("no path" if genome_id else "no id and no path")
-    if not own:
+    if not own + own_hits:
         return Sample(genome_id, None, cells, paths)
     stated = cells.get("fasta_type", "").lower()
     if stated and stated not in FASTA_TYPES:
         raise RefusedError(f"fasta_type is {stated!r}; write {' or '.join(FASTA_TYPES)}")
-    found_id, files = _files(own, (lambda _: FASTA_TYPES[stated]) if stated else known)
+    known = (lambda _: FASTA_TYPES[stated]) if stated else known
+    found_id, files = _files_with_hits(own, own_hits, known, hits) if hits else _files(own, known)
     return Sample(genome_id or found_id, files, cells, paths, is_listed=True)
 
 
+def _files_with_hits(paths: list[str], stated: list[str], known: Known, hits: DomainFiles) -> tuple[str, Files]:
+    """`stated` is the file that the row gives as its hits, if any."""
+    if any(map(_is_folder, paths)):
+        found = hits.take_from(walk := Walk().add(paths))
+        genomes = find_genomes(walk, known).genomes
+        genome_id, files = _only(genomes, paths) if genomes or not stated + found else ("", None)
+    else:
+        found = [path for path in paths if hits.holds_hits(path, is_named=True)]
+        others = [path for path in paths if path not in found]
+        genome_id, files = _files(others, known) if others else ("", None)
+    if own := stated or found:
+        genome_id = genome_id or id_of(own[0])
+        files = hits.add_to(genome_id, files, own)
+    assert files
+    return genome_id, files
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) or is_zip_name(path)
+
+
+def _only(genomes: dict[str, Files], paths: list[str]) -> tuple[str, Files]:
+    if len(genomes) != 1:
+        raise RefusedError(f"{paths[0]} holds {len(genomes)} genomes, and a row stands for one")
+    return genomes.popitem()
+
+
 def _files(paths: list[str], known: Known) -> tuple[str, Files]:
-    if any(os.path.isdir(path) or is_zip_name(path) for path in paths):
-        genomes = find_genomes(Walk().add(paths), known).genomes
-        if len(genomes) != 1:
-            raise RefusedError(f"{paths[0]} holds {len(genomes)} genomes, and a row stands for one")
-        return genomes.popitem()
+    if any(map(_is_folder, paths)):
+        return _only(find_genomes(Walk().add(paths), known).genomes, paths)
     names = {path: parse_name(path) for path in paths}
     files = assign_roles({path: Name(n.genome_id) if n.ignored else n for path, n in names.items()}, known)
     if files.clash and os.path.realpath(paths[0]) != os.path.realpath(paths[-1]):

@@ -31,8 +31,8 @@ class KeepCalledGenes(GenomeStage[Genome]):
 
 
 def reading(
-    options: Mapping[str, Any], *, wants_dna: bool, takes_proteins: bool = False
+    options: Mapping[str, Any], *, wants_dna: bool, takes_proteins: bool = False, takes_domains: bool = False
 ) -> tuple[GenomeReader, tuple[GenomeStage[Genome], ...]]:
     rules = Rules(**{name: options[name] for name in asdict(Rules())})
-    reader = GenomeReader(rules, options["min_genes"], wants_dna, takes_proteins)
+    reader = GenomeReader(rules, options["min_genes"], wants_dna, takes_proteins, takes_domains)
     return reader, (GenomeQuality(), KeepCalledGenes(rules.genetic_code))

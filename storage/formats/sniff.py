@@ -17,6 +17,7 @@ class Format(Enum):
     CDS = "cds_fasta"
     DNA = "assembly"
     PROTEINS = "proteins"
+    DOMAINS = "domains"
     UNREADABLE = "unreadable"
 
 

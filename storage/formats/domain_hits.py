@@ -1,0 +1,233 @@
+"""Domain hits, from HMMER's --domtblout, pfam_scan, Pfam's proteome files, InterProScan or a plain table."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regnum.kernels.arrays import Bytes, Floats, Ints
+from regnum.kernels.text.spans import Spans
+from regnum.storage import limits
+from regnum.storage.errors import InputError
+from regnum.storage.formats.cells import Cells
+from regnum.storage.formats.compressed import Stream
+from regnum.storage.formats.domain_layout import BLANKS, DOMTBLOUT, OPENING_BYTES, UTF16_MARKS, layout_of
+
+TYPES = ("Family", "Domain", "Motif", "Repeat", "Coiled-coil", "Disordered")
+_TEXTS = ("protein", "gene", "family", "genome", "target", "target_accession", "query", "query_accession")
+_LENGTHS = ("length", "target_length", "query_length")
+_SIDES = {"hmmsearch": ("target", "query"), "hmmscan": ("query", "target")}  # of the protein, and of the family
+_GO_ID = len("GO:0005524")
+
+_Columns = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class DomainHits:
+    """Vectors have a value for every hit, in the order of the file."""
+
+    format: str  # hmmsearch, hmmscan, pfam_scan, pfam_proteome, interproscan or table
+    release: str  # of Pfam; empty unless the file says it
+    is_thresholded: bool  # false for a domtblout that does not show that it was made with --cut_ga
+    warnings: list[str]
+    proteins: Spans
+    genes: Spans  # empty where not given
+    families: Spans  # the accession without its version, else the name
+    starts: Ints  # of the alignment, from 1
+    ends: Ints  # inclusive
+    scores: Floats  # of the domain, as are the E-values; NaN if missing
+    evalues: Floats
+    type_ranks: Ints  # a position in TYPES, or their number if it is not known
+    lengths: Ints  # of the protein; 0 if it is not known
+    terms: tuple[Spans, Spans]  # not by hit: the distinct pairs of a protein and a GO id
+
+    @property
+    def n_proteins(self) -> int:
+        return int(np.count_nonzero(self.proteins.first_equal() == np.arange(len(self.starts))))
+
+
+def read_domain_hits(stream: Stream) -> DomainHits:
+    return _Reader(stream).read()
+
+
+class _Reader:
+    def __init__(self, stream: Stream) -> None:
+        self._path, self._blocks = stream.path, _utf8_blocks(stream)
+        self._first_block = next(self._blocks)
+        opening = self._first_block[: OPENING_BYTES[0]].tobytes()
+        if opening.count(b"\n") < 2:
+            opening = self._first_block[: OPENING_BYTES[1]].tobytes()
+        self._layout = layout_of(opening, self._path)
+        self._comments: list[str] = []
+        self._n_lines = self._n_rows = 0
+
+    def read(self) -> DomainHits:
+        parts = [self._parse(self._first_block)]
+        for block in self._blocks:
+            parts[-1] = _joined(parts[-1:])  # packed, so that its block can go
+            parts.append(self._parse(block))
+            if sum(len(part["start"]) for part in parts) > limits.MAX_FEATURES:
+                raise InputError(self._path, f"has over {limits.MAX_FEATURES:,} hits, more than any genome.")
+        columns = parts[0] if len(parts) == 1 else _joined(parts)
+        n_hits, comments = len(columns["start"]), "\n".join(self._comments)
+        name, is_thresholded, warnings = self._layout.format, True, []
+        if name == DOMTBLOUT:
+            name = self._program(columns, comments)
+            columns |= _by_side(columns, *_SIDES[name])
+            settings = re.findall(r"Option settings:.*", comments)
+            is_thresholded = bool(settings) and all("--cut_ga" in each for each in settings)
+            if comments.count("[ok]") < max(1, comments.count("target name")):
+                warnings.append("its domtblout lacks HMMER's closing [ok], so the search may have been cut short")
+        else:
+            columns["family"] = _without_version(columns["family"])
+        if self._n_rows and not n_hits and "analysis" in self._layout.columns:
+            warnings.append("none of its InterProScan rows is from Pfam; run that with -appl Pfam")
+        if "genome" in columns and columns["genome"].first_equal().any():
+            raise InputError(self._path, "holds the hits of several genomes. Split it into a file for each.")
+        release = re.search(r"Pfam version (\d+(?:\.\d+)?)", comments)
+        none = columns["protein"][:0]
+        return DomainHits(
+            format=name,
+            release=release[1] if release else "",
+            is_thresholded=is_thresholded,
+            warnings=warnings,
+            proteins=columns["protein"],
+            genes=columns.get("gene", columns["protein"].head(0)),
+            families=columns["family"],
+            starts=columns["start"],
+            ends=columns["end"],
+            scores=columns.get("score", np.full(n_hits, np.nan)),
+            evalues=columns.get("evalue", np.full(n_hits, np.nan)),
+            type_ranks=columns.get("type", np.full(n_hits, len(TYPES))),
+            lengths=columns.get("length", np.zeros(n_hits, np.int64)),
+            terms=_distinct(columns.get("term_protein", none), columns.get("term", none)),
+        )
+
+    def _parse(self, block: Bytes) -> _Columns:
+        cells, places, found = self._cells(block), self._layout.columns, _Columns()
+        cells.refuse(cells.counts < self._layout.n_cells, f"it has fewer than {self._layout.n_cells} columns")
+        starts, ends = (cells.whole_numbers(places[name], name) for name in ("start", "end"))
+        if "terms" in places:
+            found["term_protein"], found["term"] = _terms(cells.text(places["protein"]), cells.text(places["terms"]))
+        is_hit = np.ones(len(starts), np.bool_)
+        if "analysis" in places:
+            is_hit &= cells.text(places["analysis"]).equals("Pfam", "PfamA", "HMMPfam")
+        if "significance" in places:
+            is_hit &= cells.text(places["significance"]).numbers() != 0
+        cells.keep(is_hit)
+        found |= {"start": starts[is_hit], "end": ends[is_hit]}
+        cells.refuse(found["start"] < 1, "its start is 0, but residues count from 1")
+        cells.refuse(found["end"] < found["start"], "it ends before it starts")
+
+        found |= {name: cells.text(places[name]) for name in _TEXTS if name in places}
+        for name in ("protein", "family"):
+            if name in found:
+                cells.refuse(~found[name].is_filled, f"it names no {name}")
+        if "gene" in found:
+            found["gene"] = found["gene"].only(~found["gene"].equals("-", "NA", "nan", "\\N"))
+        found |= {name: cells.whole_numbers(places[name], "length") for name in _LENGTHS if name in places}
+        for name, what in (("score", "score"), ("evalue", "E-value")):
+            if name in places:
+                found[name] = cells.floats(places[name], what)
+        if "type" in places:
+            types = cells.text(places["type"])
+            found["type"] = np.select([types.equals(each) for each in TYPES], range(len(TYPES)), len(TYPES))
+        return found
+
+    def _cells(self, block: Bytes) -> Cells:
+        separator = self._layout.separator
+        if separator not in (BLANKS, "\t"):
+            block = _with_tabs(block, separator)
+        lines = Spans.whole(block).split("\n")[0].strip("\r")
+        numbers = self._n_lines + 1 + np.arange(len(lines))
+        self._n_lines += len(lines) - 1
+        initials = lines.strip(' \t"').byte_at(0)
+        is_comment = initials == ord("#")
+        self._comments += lines[is_comment].to_list()
+        is_row = (initials > 0) & ~is_comment & (numbers > self._layout.n_above)
+        if is_row[-1] and self._layout.format == DOMTBLOUT and any("target name" in each for each in self._comments):
+            raise InputError(self._path, f"is cut short in line {numbers[-1]}. Copy it again, or repeat the search.")
+        self._n_rows += int(np.count_nonzero(is_row))
+        return Cells(self._path, lines[is_row], numbers[is_row], at_tabs=separator != BLANKS)
+
+    def _program(self, columns: _Columns, comments: str) -> str:
+        """hmmsearch and hmmscan write one header, but swap the protein and the family."""
+        if not (programs := set(re.findall(r"Program:\s+(\w+)", comments))):
+            accessions = {program: columns[f"{family}_accession"] for program, (_, family) in _SIDES.items()}
+            programs = {program for program, each in accessions.items() if not each.equals("-").all()}
+            if len(programs) > 1:
+                programs = {program for program, each in accessions.items() if each.head(2).equals("PF").any()}
+        elif programs - _SIDES.keys():
+            raise InputError(self._path, f"is from {min(programs - _SIDES.keys())}. Use hmmsearch or hmmscan.")
+        elif len(programs) > 1:
+            raise InputError(self._path, "joins the output of hmmsearch and hmmscan. Keep one of them.")
+        if len(programs) != 1 and len(columns["start"]):
+            raise InputError(
+                self._path,
+                "does not show whether hmmsearch or hmmscan wrote it, and they swap their columns. "
+                "Add the line '# Program: hmmsearch' or '# Program: hmmscan'.",
+            )
+        return max(programs, default="hmmsearch")
+
+
+def _utf8_blocks(stream: Stream) -> Iterator[Bytes]:
+    """A spreadsheet's "Unicode text" is UTF-16, which cannot be cut into lines by its bytes."""
+    blocks = (block for block in stream.blocks() if len(block) or stream.checksum)
+    first = next(blocks)
+    if first[:2].tobytes() in UTF16_MARKS:
+        text = stream.whole(limits.MAX_TABLE_BYTES).tobytes().decode("utf-16", errors="replace")
+        yield np.frombuffer(text.encode(), np.uint8)
+    else:
+        yield first
+        yield from blocks
+
+
+def _with_tabs(block: Bytes, separator: str) -> Bytes:
+    content = block.tobytes()
+    if b'"' not in content:
+        return np.frombuffer(content.replace(separator.encode(), b"\t"), np.uint8)
+    lines = io.StringIO(content.decode(errors="replace").replace("\r", ""))
+    rows = (next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True)) for line in lines)
+    return np.frombuffer("".join("\t".join(row) + "\n" for row in rows).encode(), np.uint8)
+
+
+def _joined(parts: Sequence[_Columns]) -> _Columns:
+    return {
+        name: (Spans.concatenate if isinstance(first, Spans) else np.concatenate)([part[name] for part in parts])
+        for name, first in parts[0].items()
+    }
+
+
+def _by_side(columns: _Columns, protein: str, family: str) -> _Columns:
+    accessions = columns[f"{family}_accession"]
+    return {
+        "protein": columns[protein],
+        "length": columns[f"{protein}_length"],
+        "family": _without_version(accessions.only(~accessions.equals("-"))).otherwise(columns[family]),
+    }
+
+
+def _without_version(families: Spans) -> Spans:
+    """PF00069.25 has a version. A name such as GH5.1 or 3.40.50.300 has none."""
+    stems = families.before(".")
+    versions = families.skip(stems.lengths + 1)
+    has_version = (stems.lengths > 5) & (stems.tail(5).numbers() >= 0) & (versions.numbers() >= 0)
+    return Spans(families.data, families.starts, np.where(has_version, stems.ends, families.ends))
+
+
+def _terms(proteins: Spans, cells: Spans) -> tuple[Spans, Spans]:
+    """Newer versions put a term's source in brackets after it. Without --goterms, pathways may stand in this column."""
+    rows = np.flatnonzero(cells.lengths >= _GO_ID)
+    pieces, owners = cells[rows].split("|")
+    terms = pieces.head(_GO_ID)
+    is_term = terms.head(3).equals("GO:") & (terms.lengths == _GO_ID) & (terms.skip(3).numbers() >= 0)
+    return proteins[rows[owners[is_term]]], terms[is_term]
+
+
+def _distinct(proteins: Spans, terms: Spans) -> tuple[Spans, Spans]:
+    _, rows = np.unique(proteins.first_equal() * 10**7 + terms.skip(3).numbers(), return_index=True)
+    return proteins[rows], terms[rows]
