@@ -18,11 +18,12 @@ from regnum.pipeline.genomes.taxonomy import add_lineages, read_catalogue
 from regnum.pipeline.genomes.walking import Walk
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.sheet import NoHeaderError, Sheet
-from regnum.storage.formats.sniff import Format, sniff
+from regnum.storage.formats.sniff import Format, holds_sequences
 from regnum.storage.results.log import State
 from regnum.storage.wording import listing
 
 _LIST_SUFFIXES = (".txt", ".list", ".lst", ".fofn", ".tsv", ".csv", ".xlsx")
+_OR_HITS = "\nIf it is a table of domain hits, head its columns protein, pfam, start and end."
 _FORMAT_OF_ROLE = {"genes": Format.CDS, "dna": Format.DNA, "proteins": Format.PROTEINS}
 
 
@@ -67,6 +68,7 @@ def choose_genomes(
     by_id = _merge(listed, [Sample(genome, files) for genome, files in found.genomes.items()])
     if hits:
         _add_hits(by_id, hit_paths, hits, stored)
+        choice.ignored |= {path: f"it {why.problem}" for path, why in hits.near_misses.items() if path in found.ignored}
     for sample in by_id.values():
         choice.ignored |= sample.files.ignored if sample.files else {}
     if described := [sample for sample in rows if not sample.files]:
@@ -117,17 +119,10 @@ def _lists_among(walk: Walk, samples: str | None, hits: DomainFiles | None, *, i
         try:
             sheets.append(open_sheet(path, must_have_paths=True, takes_domains=hits is not None))
             walk.files.remove(path)
-        except NoHeaderError:
-            if is_only_input and not _holds_sequences(path):
-                raise
+        except NoHeaderError as error:
+            if is_only_input and not holds_sequences(path):
+                raise NoHeaderError(error.path, error.problem + _OR_HITS * bool(hits)) from None
     return sheets
-
-
-def _holds_sequences(path: str) -> bool:
-    try:
-        return bool(sniff(path))
-    except InputError:
-        return False
 
 
 def _follow_plain_lists(sheets: list[Sheet], walk: Walk) -> list[Sheet]:

@@ -38,9 +38,10 @@ def _gene_map(rows: Sequence[Row]) -> str:
     gene_of: dict[str, str] = {}
     for row in rows:
         protein, gene = _id(row, "protein"), _id(row, "gene")
-        if not is_missing(protein) and not is_missing(gene):  # BioMart lists the transcripts without a protein too
-            if gene_of.setdefault(protein, gene) != gene:
-                raise RowError(row, f"{protein} is given the gene {gene}, and before that {gene_of[protein]}")
+        if is_missing(protein) or is_missing(gene):  # BioMart lists the transcripts without a protein too
+            continue
+        if gene_of.setdefault(protein, gene) != gene:
+            raise RowError(row, f"{protein} is given the gene {gene}, and before that {gene_of[protein]}")
     if not gene_of:
         raise ValueError("needs the columns protein and gene, and a row that fills both")
     return _stored({protein: {gene} for protein, gene in gene_of.items()})

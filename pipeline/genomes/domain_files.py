@@ -22,8 +22,8 @@ from regnum.storage.results.log import State
 ROLE = "domains"
 _HMMER_SUFFIXES = (".domtblout", ".domtbl", ".domtab")
 _PROGRAMS = r"hmmsearch|hmmscan|hmmer3?|domtbl(?:out)?|interpro(?:scan)?\d?|iprscan\d?|ipr|ips|pfam_?scan"
-_WORDS = r"pfam(?:[-_]?a)?(?:[-_.]?v?\d+(?:\.\d)?)?|table|domains?|hits|dom|out(?:put)?|results?|tsv|txt|tbl(?:out)?"
-_SUFFIX = re.compile(rf"\.(?:{_PROGRAMS}|{_WORDS}|tab|csv|dat|domtab|pfamout)$", re.IGNORECASE)
+_WORDS = r"pfam(?:[-_]?a)?(?:[-_.]?v?\d+(?:\.\d)?)?|table|domains?|hits|out(?:put)?|results?|tsv|txt|tbl(?:out)?"
+_SUFFIX = re.compile(rf"\.(?:{_PROGRAMS}|{_WORDS}|tab|csv|xlsx|dat|dom|domtab|pfamout)$", re.IGNORECASE)
 _ENDING = re.compile(rf"(?:^|[._-])(?:{_PROGRAMS}|{_WORDS})$", re.IGNORECASE)
 _NAMES_A_PROGRAM = re.compile(rf"[._-](?:{_PROGRAMS}|pfam\d*)(?:\.\w+)?$", re.IGNORECASE)
 
@@ -34,35 +34,36 @@ class DomainFiles:
     def __init__(self, stored: State) -> None:
         self._stamps = {own[ROLE]["path"]: own[ROLE]["stamp"] for own in stored.sources.values() if ROLE in own}
         self._errors: dict[str, InputError | None] = {}
+        self.near_misses: dict[str, InputError] = {}
 
     def holds_hits(self, path: str, *, is_named: bool) -> bool:
         """A broken file does if its name says so, and so gets read and reported. A named one may have any suffix."""
-        name = uncompressed(os.path.basename(path))
-        if parse_name(path).ignored != UNKNOWN_SUFFIX or is_zip_name(path) or not (is_named or _SUFFIX.search(name)):
+        if parse_name(path).ignored != UNKNOWN_SUFFIX or is_zip_name(path) or not (is_named or may_hold_hits(path)):
             return False
         error = self._error(path)
-        if error is None or name.lower().endswith(_HMMER_SUFFIXES):
+        if error is None or uncompressed(path).lower().endswith(_HMMER_SUFFIXES):
             return True
         if isinstance(error, OtherOutputError):
             return is_named
-        return not isinstance(error, NotHitsError) and bool(_NAMES_A_PROGRAM.search(name))
+        return not isinstance(error, NotHitsError) and _names_a_program(path)
 
     def take_from(self, walk: Walk) -> list[str]:
-        """Those files leave the walk, as do a search's other outputs."""
+        """Those files leave the walk. Others that seem meant as hits stay in it, and are noted."""
         taken = [path for path in walk.files if self.holds_hits(path, is_named=path in walk.named)]
-        others = {path for path in walk.files if isinstance(self._errors.get(path), OtherOutputError)} - set(taken)
-        walk.ignored |= {path: f"it {self._problem(path)}" for path in sorted(others)}
-        gone = others.union(taken)
+        gone = set(taken)
         walk.files = [path for path in walk.files if path not in gone]
+        self.near_misses |= {
+            path: error
+            for path in walk.files
+            if (error := self._errors.get(path)) and (isinstance(error, OtherOutputError) or _names_a_program(path))
+        }
         return taken
 
     @property
     def advice(self) -> str:
         """For when nothing is found."""
-        others = [f" {error}" for error in self._errors.values() if isinstance(error, OtherOutputError)]
-        return " Domain hits are known by their content, in .domtblout .tsv .txt and the like." + min(
-            others, default=""
-        )
+        first = next((f" {error}" for error in self.near_misses.values()), "")
+        return f" Domain hits are known by their content, in .domtblout .tsv .txt and the like.{first}"
 
     def add_to(self, genome: str, files: Files | None, paths: list[str]) -> Files:
         """A file and its compressed copy are one, and a search's other outputs give way to its hits."""
@@ -87,6 +88,14 @@ class DomainFiles:
             except InputError as error:
                 self._errors[path] = error
         return self._errors[path]
+
+
+def may_hold_hits(path: str) -> bool:
+    return bool(_SUFFIX.search(uncompressed(os.path.basename(path))))
+
+
+def _names_a_program(path: str) -> bool:
+    return may_hold_hits(path) and bool(_NAMES_A_PROGRAM.search(uncompressed(os.path.basename(path))))
 
 
 def by_owner(paths: list[str], genomes: Mapping[str, Mapping[str, str]]) -> dict[str, list[str]]:
@@ -135,7 +144,7 @@ def _ids(path: str) -> Iterator[str]:
 
 def _stems(path: str) -> list[str]:
     """Its name less the suffix, then less one more word for a program or a format each time."""
-    stems = [os.path.splitext(uncompressed(os.path.basename(path)))[0]]
+    stems = [re.sub(r"\.[A-Za-z]\w*$", "", uncompressed(os.path.basename(path)))]
     while ending := _ENDING.search(stems[-1]):
         stems.append(stems[-1][: ending.start()])
     return stems

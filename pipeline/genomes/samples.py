@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from regnum.kernels.codon.genetic_code import CODE_NUMBERS
 from regnum.pipeline.engine.job import Subject, source_at
-from regnum.pipeline.genomes.domain_files import ROLE, DomainFiles, id_of
+from regnum.pipeline.genomes.domain_files import ROLE, DomainFiles, id_of, may_hold_hits
 from regnum.pipeline.genomes.finding import add_dna_from_beside, find_genomes
 from regnum.pipeline.genomes.names import UNKNOWN_SUFFIX, Name, is_default_prefix, parse_name
 from regnum.pipeline.genomes.roles import Files, Known, assign_roles
@@ -17,7 +17,7 @@ from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.archive import is_zip_name
 from regnum.storage.formats.gtdb import parse_lineage
 from regnum.storage.formats.sheet import Row, Sheet, parse_number, read_sheet
-from regnum.storage.formats.sniff import Format
+from regnum.storage.formats.sniff import Format, holds_sequences
 
 FASTA_TYPES = {"cds": Format.CDS, "assembly": Format.DNA, "proteins": Format.PROTEINS}
 _ALIASES: dict[str, tuple[str, ...]] = {
@@ -76,8 +76,7 @@ def open_sheet(path: str, *, must_have_paths: bool, takes_domains: bool) -> Shee
     def holds_files(sheet: Sheet, column: str) -> bool:
         return any(is_file(row.get(column)) for row in sheet.rows[:20])
 
-    headings = ("path", "annotation") if must_have_paths else ("path", "annotation", "genome_id")
-    headings += (ROLE,) * takes_domains
+    headings = ["path", "annotation", *["genome_id"] * (not must_have_paths), *[ROLE] * takes_domains]
     sheet = read_sheet(path, _ALIASES, headings, name_bare_columns)
     # "genome" and "assembly" head a column of names in some sheets, and one of files in others.
     aliases = dict(_ALIASES)
@@ -138,16 +137,13 @@ def _files_with_hits(paths: list[str], stated: list[str], known: Known, hits: Do
     if any(map(_is_folder, paths)):
         found = hits.take_from(walk := Walk().add(paths))
         genomes = find_genomes(walk, known).genomes
-        genome_id, files = _only(genomes, paths) if genomes or not stated + found else ("", None)
     else:
-        found = [path for path in paths if hits.holds_hits(path, is_named=True)]
-        others = [path for path in paths if path not in found]
-        genome_id, files = _files(others, known) if others else ("", None)
-    if own := stated or found:
-        genome_id = genome_id or id_of(own[0])
-        files = hits.add_to(genome_id, files, own)
-    assert files
-    return genome_id, files
+        found = [p for p in paths if hits.holds_hits(p, is_named=True) or (may_hold_hits(p) and not holds_sequences(p))]
+        genomes = dict([_files(others, known)]) if (others := [path for path in paths if path not in found]) else {}
+    if not (own := stated or found):
+        return _only(genomes, paths)
+    genome_id, files = _only(genomes, paths) if genomes else (id_of(own[0]), None)
+    return genome_id, hits.add_to(genome_id, files, own)
 
 
 def _is_folder(path: str) -> bool:

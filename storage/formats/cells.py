@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from regnum.kernels.arrays import Floats, Ints, Mask
+from regnum.kernels.arrays import Bytes, Floats, Ints, Mask
 from regnum.kernels.text.spans import Spans
 from regnum.storage.errors import InputError
 from regnum.storage.formats.sheet import is_missing, parse_number, parse_numbers
@@ -73,3 +73,14 @@ class Cells:
             row = int(np.argmax(is_bad))
             text = (shown or self._lines).text(row)[:60]
             raise InputError(self._path, f"line {self._numbers[row]}: {problem}: {text!r}. Mend or delete the line.")
+
+
+def with_tabs(text: Bytes, separator: str) -> Bytes:
+    """Tabs in place of the separators that are not within quotes. A quote never reaches beyond its line."""
+    cuts, tabbed = np.flatnonzero(text == ord(separator)), text.copy()
+    if len(quotes := np.flatnonzero(text == ord('"'))):
+        lines = Spans.whole(text).split("\n")[0].starts
+        before_line = np.searchsorted(quotes, lines)[np.searchsorted(lines, cuts, "right") - 1]
+        cuts = cuts[(np.searchsorted(quotes, cuts) - before_line) % 2 == 0]
+    tabbed[cuts] = ord("\t")
+    return tabbed

@@ -1,7 +1,5 @@
 """Domain hits, from HMMER's --domtblout, pfam_scan, Pfam's proteome files, InterProScan or a plain table."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,14 +11,23 @@ from regnum.kernels.arrays import Bytes, Floats, Ints
 from regnum.kernels.text.spans import Spans
 from regnum.storage import limits
 from regnum.storage.errors import InputError
-from regnum.storage.formats.cells import Cells
+from regnum.storage.formats.cells import Cells, with_tabs
 from regnum.storage.formats.compressed import Stream
-from regnum.storage.formats.domain_layout import BLANKS, DOMTBLOUT, OPENING_BYTES, UTF16_MARKS, layout_of
+from regnum.storage.formats.domain_layout import (
+    BLANKS,
+    DOMTBLOUT,
+    FOREIGN_MARKS,
+    LONGEST_OPENING,
+    Layout,
+    as_utf8,
+    layout_of,
+)
 
 TYPES = ("Family", "Domain", "Motif", "Repeat", "Coiled-coil", "Disordered")
 _TEXTS = ("protein", "gene", "family", "genome", "target", "target_accession", "query", "query_accession")
 _LENGTHS = ("length", "target_length", "query_length")
 _SIDES = {"hmmsearch": ("target", "query"), "hmmscan": ("query", "target")}  # of the protein, and of the family
+_NOTHING = ("-", "NA", "nan", "\\N")
 _GO_ID = len("GO:0005524")
 
 _Columns = dict[str, Any]
@@ -58,10 +65,7 @@ class _Reader:
     def __init__(self, stream: Stream) -> None:
         self._path, self._blocks = stream.path, _utf8_blocks(stream)
         self._first_block = next(self._blocks)
-        opening = self._first_block[: OPENING_BYTES[0]].tobytes()
-        if opening.count(b"\n") < 2:
-            opening = self._first_block[: OPENING_BYTES[1]].tobytes()
-        self._layout = layout_of(opening, self._path)
+        self._layout = layout_of(self._first_block[:LONGEST_OPENING].tobytes(), self._path)
         self._comments: list[str] = []
         self._n_lines = self._n_rows = 0
 
@@ -79,8 +83,9 @@ class _Reader:
             name = self._program(columns, comments)
             columns |= _by_side(columns, *_SIDES[name])
             settings = re.findall(r"Option settings:.*", comments)
-            is_thresholded = bool(settings) and all("--cut_ga" in each for each in settings)
-            if comments.count("[ok]") < max(1, comments.count("target name")):
+            n_searches = max(1, comments.count("target name"), len(settings))  # files may have been joined
+            is_thresholded = sum("--cut_ga" in each for each in settings) == n_searches
+            if comments.count("[ok]") < n_searches:
                 warnings.append("its domtblout lacks HMMER's closing [ok], so the search may have been cut short")
         else:
             columns["family"] = _without_version(columns["family"])
@@ -110,6 +115,8 @@ class _Reader:
     def _parse(self, block: Bytes) -> _Columns:
         cells, places, found = self._cells(block), self._layout.columns, _Columns()
         cells.refuse(cells.counts < self._layout.n_cells, f"it has fewer than {self._layout.n_cells} columns")
+        if self._layout.headings:
+            _tidy_table(cells, self._layout)
         starts, ends = (cells.whole_numbers(places[name], name) for name in ("start", "end"))
         if "terms" in places:
             found["term_protein"], found["term"] = _terms(cells.text(places["protein"]), cells.text(places["terms"]))
@@ -128,8 +135,8 @@ class _Reader:
             if name in found:
                 cells.refuse(~found[name].is_filled, f"it names no {name}")
         if "gene" in found:
-            found["gene"] = found["gene"].only(~found["gene"].equals("-", "NA", "nan", "\\N"))
-        found |= {name: cells.whole_numbers(places[name], "length") for name in _LENGTHS if name in places}
+            found["gene"] = found["gene"].only(~found["gene"].equals(*_NOTHING))
+        found |= {name: cells.text(places[name]).before(".").numbers().clip(0) for name in _LENGTHS if name in places}
         for name, what in (("score", "score"), ("evalue", "E-value")):
             if name in places:
                 found[name] = cells.floats(places[name], what)
@@ -141,14 +148,15 @@ class _Reader:
     def _cells(self, block: Bytes) -> Cells:
         separator = self._layout.separator
         if separator not in (BLANKS, "\t"):
-            block = _with_tabs(block, separator)
-        lines = Spans.whole(block).split("\n")[0].strip("\r")
+            block = with_tabs(block, separator)
+        lines = Spans.whole(block).split("\n")[0].strip("\r\x1a")
+        lines = lines.skip(3 * lines.head(3).equals("\ufeff"))  # left where files were joined
         numbers = self._n_lines + 1 + np.arange(len(lines))
         self._n_lines += len(lines) - 1
-        initials = lines.strip(' \t"').byte_at(0)
-        is_comment = initials == ord("#")
+        filled = lines.strip(' \t"')
+        is_comment = filled.byte_at(0) == ord("#")
         self._comments += lines[is_comment].to_list()
-        is_row = (initials > 0) & ~is_comment & (numbers > self._layout.n_above)
+        is_row = filled.is_filled & ~is_comment & (numbers > self._layout.n_above)
         if is_row[-1] and self._layout.format == DOMTBLOUT and any("target name" in each for each in self._comments):
             raise InputError(self._path, f"is cut short in line {numbers[-1]}. Copy it again, or repeat the search.")
         self._n_rows += int(np.count_nonzero(is_row))
@@ -175,24 +183,25 @@ class _Reader:
 
 
 def _utf8_blocks(stream: Stream) -> Iterator[Bytes]:
-    """A spreadsheet's "Unicode text" is UTF-16, which cannot be cut into lines by its bytes."""
     blocks = (block for block in stream.blocks() if len(block) or stream.checksum)
     first = next(blocks)
-    if first[:2].tobytes() in UTF16_MARKS:
-        text = stream.whole(limits.MAX_TABLE_BYTES).tobytes().decode("utf-16", errors="replace")
-        yield np.frombuffer(text.encode(), np.uint8)
+    if first[:4].tobytes().startswith(FOREIGN_MARKS):
+        yield np.frombuffer(as_utf8(stream), np.uint8)
     else:
         yield first
         yield from blocks
 
 
-def _with_tabs(block: Bytes, separator: str) -> Bytes:
-    content = block.tobytes()
-    if b'"' not in content:
-        return np.frombuffer(content.replace(separator.encode(), b"\t"), np.uint8)
-    lines = io.StringIO(content.decode(errors="replace").replace("\r", ""))
-    rows = (next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True)) for line in lines)
-    return np.frombuffer("".join("\t".join(row) + "\n" for row in rows).encode(), np.uint8)
+def _tidy_table(cells: Cells, layout: Layout) -> None:
+    """Leave out the headers of joined tables, and proteins that are listed without a domain."""
+    n_columns = len(layout.headings)
+    if layout.separator == BLANKS:
+        cells.refuse(cells.counts != n_columns, f"it does not have the header's {n_columns} columns")
+    cells.refuse(cells.text(n_columns).is_filled, "it has more cells than the header")
+    family, start = (cells.text(layout.columns[name]) for name in ("family", "start"))
+    is_bare = np.logical_and(*(~each.is_filled | each.equals(*_NOTHING) for each in (family, start)))
+    is_bare &= cells.counts > max(layout.columns["family"], layout.columns["start"])
+    cells.keep(~is_bare & ~start.equals(layout.headings[layout.columns["start"]]))
 
 
 def _joined(parts: Sequence[_Columns]) -> _Columns:

@@ -3,18 +3,20 @@
 import codecs
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from regnum.storage import limits
 from regnum.storage.errors import InputError
-from regnum.storage.formats.compressed import open_content
-from regnum.storage.formats.sheet import HEADER_WITHIN, column_name
+from regnum.storage.formats.compressed import Stream, open_content
+from regnum.storage.formats.sheet import HEADER_WITHIN, WORKBOOK_MAGIC, column_name, worksheets
 from regnum.storage.formats.sniff import unrecognised
 
 DOMTBLOUT, BLANKS = "domtblout", " "
-OPENING_BYTES = 8 << 10, 256 << 10  # most files are clear at the first; one row of InterProScan's can fill it
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ROW_WITHIN = 10  # lines that are not comments
+_FIRST_LOOK, LONGEST_OPENING = 8 << 10, 256 << 10  # bytes; the pathways of one InterProScan row can fill the first
+FOREIGN_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *WORKBOOK_MAGIC)  # as spreadsheets save tables
 
 
 class Layout(NamedTuple):
@@ -23,6 +25,7 @@ class Layout(NamedTuple):
     n_cells: int  # that every row has at least
     separator: str = BLANKS
     n_above: int = 0  # lines of title and header
+    headings: Sequence[str] = ()  # of a table
 
 
 class NotHitsError(InputError):
@@ -78,30 +81,38 @@ _EXPECTED = (
 
 
 def sniff_domains(path: str) -> Layout:
-    opening = b""
     with open_content(path, only_start=True) as content:
-        for size in OPENING_BYTES:
-            opening += content.read(size - len(opening))
-            if len(opening) < size or opening.count(b"\n") > 1:
-                break
-    return layout_of(opening, path)
+        opening = content.read(_FIRST_LOOK)
+        if opening.count(b"\n") < 2:
+            opening += content.read(LONGEST_OPENING)
+    return layout_of(as_utf8(Stream(path)) if opening.startswith(FOREIGN_MARKS) else opening, path)
+
+
+def as_utf8(stream: Stream) -> bytes:
+    """A file that begins with one of `FOREIGN_MARKS`. Of a workbook, the longest sheet."""
+    content = stream.whole(limits.MAX_TABLE_BYTES).tobytes()
+    if not content.startswith(WORKBOOK_MAGIC):
+        return "\n".join(content.decode("utf-16", errors="replace").splitlines()).encode() + b"\n"
+    try:
+        rows: list[list[str]] = max(worksheets(content), key=len, default=[])
+    except ValueError as error:
+        raise InputError(stream.path, f"cannot be read as a workbook ({error}). Save it as TSV.") from None
+    return "".join("\t".join(" ".join(cell.split()) for cell in row) + "\n" for row in rows).encode()
 
 
 def layout_of(opening: bytes, path: str) -> Layout:
-    text = opening.decode("utf-16" if opening.startswith(UTF16_MARKS) else "utf-8-sig", errors="replace")
+    opening = opening[: max(_FIRST_LOOK, opening.find(b"\n", opening.find(b"\n") + 1))]
+    text = opening.decode("utf-8-sig", errors="replace")
     lines = text.split("\n" if "\n" in text else "\r")
     comments = "\n".join(line for line in lines if _is_comment(line))
     rows = ((number, line) for number, line in enumerate(lines) if line.strip() and not _is_comment(line))
-    n_above = None
-    for number, line in islice(rows, HEADER_WITHIN):
-        # What stands above the first sound row is a title or a header, unless it holds numbers as a row does.
-        if n_above is None and sum(map(str.isdecimal, re.split(r'[\s,;"]+', line))) > 1 and len(line.split()) > 8:
-            n_above = number
+    for number, line in islice(rows, _ROW_WITHIN):
         for separator, cells in _splittings(line):
             if layout := _layout_of_row(cells):
-                return layout._replace(separator=separator, n_above=number if n_above is None else n_above)
-            if layout := _layout_under(cells):
-                return layout._replace(separator=separator, n_above=number + 1)
+                n_above = next((n for n in range(number) if _is_like_a_row(lines[n], separator)), number)
+                return layout._replace(separator=separator, n_above=n_above)
+            if layout := _layout_under(cells, separator, lines, number):
+                return layout
     for pattern, problem in _OTHER_OUTPUTS:
         if pattern.search("\n".join(lines[:HEADER_WITHIN])):
             raise OtherOutputError(path, problem)
@@ -110,14 +121,24 @@ def layout_of(opening: bytes, path: str) -> Layout:
             return layout
     for number, line in enumerate(lines[:HEADER_WITHIN]):
         for separator, cells in _splittings(line.lstrip("# ")) if _is_comment(line) else ():
-            if layout := _layout_under(cells):
-                return layout._replace(separator=separator, n_above=number + 1)
-    error = unrecognised(path, text.encode(), _EXPECTED)
+            if layout := _layout_under(cells, separator, lines, number):
+                return layout
+    error = unrecognised(path, opening, _EXPECTED)
     raise NotHitsError(path, error.problem) if _EXPECTED in error.problem else error
 
 
 def _is_comment(line: str) -> bool:
     return line.lstrip(' "').startswith("#")
+
+
+def _is_like_a_row(line: str, separator: str) -> bool:
+    """A damaged first row must be reported, and not be passed over as a title or a header is."""
+    cells = line.split(None if separator == BLANKS else separator)
+    return not _is_comment(line) and _shape(cell.strip(' "') for cell in cells).count("9") > (separator == BLANKS)
+
+
+def _shape(cells: Iterable[str]) -> str:
+    return "".join("9" if cell.removesuffix(".0").isdecimal() else "a" for cell in cells)
 
 
 def _splittings(line: str) -> Iterator[tuple[str, list[str]]]:
@@ -132,8 +153,8 @@ def _splittings(line: str) -> Iterator[tuple[str, list[str]]]:
 
 def _layout_of_row(cells: Sequence[str]) -> Layout | None:
     """By where whole numbers stand. InterProScan's end is not looked at, so that a bad one is reported as such."""
-    shape = "".join("9" if cell.isdecimal() else "a" for cell in cells[:22])
-    if re.match("..9..9...99....999999a", shape):
+    shape = _shape(cells[:22])
+    if re.match("..9..9...99....999999.", shape):
         return _DOMTBLOUT
     if re.match(".9999a.a999...", shape):
         return _PFAM_SCAN if len(cells) > 14 and cells[14] else _PFAM_PROTEOME
@@ -142,7 +163,8 @@ def _layout_of_row(cells: Sequence[str]) -> Layout | None:
     return None
 
 
-def _layout_under(cells: Sequence[str]) -> Layout | None:
+def _layout_under(cells: Sequence[str], separator: str, lines: Sequence[str], number: int) -> Layout | None:
+    """If these cells of `lines[number]` are a table's header. A README may name the same columns, but has no rows."""
     headings = list(map(column_name, cells))
     columns = {
         column: headings.index(name)
@@ -152,4 +174,7 @@ def _layout_under(cells: Sequence[str]) -> Layout | None:
     }
     if not all(column in columns for column in _NEEDED):
         return None
-    return Layout("table", columns, max(columns[column] for column in _NEEDED) + 1)
+    below = [line for line in lines[number + 1 :] if line.strip()]
+    has_rows = any(_is_like_a_row(line, separator) for line in below)
+    is_empty = not below and separator != BLANKS
+    return Layout("table", columns, 1, separator, number + 1, cells) if has_rows or is_empty else None

@@ -11,12 +11,13 @@ from regnum.storage.formats.sheet import read_sheet
 _ALIASES = {
     "family": ("pfam", "pfam_acc", "pfama_acc", "pfam_accession", "accession", "family", "family_id", "pfam_id"),
     "clan": ("clan_acc", "clan_accession", "clan", "clan_id"),
-    "clan_name": ("clan_name",),
-    "family_name": ("family_name", "pfama_id", "pfam_name", "name"),
+    "clan_name": ("clan_name", "clan_id"),
+    "family_name": ("family_name", "pfama_id", "pfam_name", "pfam_id", "name"),
     "description": ("description", "family_description", "desc"),
 }
 _NONE = ("", "no_clan", "\\n", "na", "nan", "null", "none", "-")
 _ACCESSION = re.compile(r"([A-Za-z]+\d{5,})(\.\d+)?")
+_AS_PFAM_WRITES = re.compile(rb"PF\d+\t(CL\d+|\\N|No_clan|)\t")
 _MAPPING = re.compile(r"Pfam:(PF\d+)\S*\s.*?>\s*GO:(.*?)\s*;\s*(GO:\d{7})\W*")
 
 
@@ -26,9 +27,10 @@ def read_clans(path: str) -> dict[str, list[str]]:
     From Pfam-A.clans.tsv, with or without a header, or from Pfam-A.hmm.dat, which does not name the clans.
     """
     with open_content(path, only_start=True) as content:
-        is_dat = b"# STOCKHOLM" in content.read(64)
+        opening = content.read(64)
+    read = _dat_rows if b"# STOCKHOLM" in opening else _pfam_rows if _AS_PFAM_WRITES.match(opening) else _table_rows
     by_family: dict[str, list[str]] = {}
-    for number, (family, *rest) in _dat_rows(path) if is_dat else _table_rows(path):
+    for number, (family, *rest) in read(path):
         if not family:
             raise InputError(path, f"line {number}: it names no family. Mend or delete the line.")
         family = found[1] if (found := _ACCESSION.fullmatch(family)) else family
@@ -38,6 +40,12 @@ def read_clans(path: str) -> dict[str, list[str]]:
     if not by_family:
         raise InputError(path, "lists no families.")
     return dict(zip(_ALIASES, map(list, zip(*by_family.values(), strict=True)), strict=True))
+
+
+def _pfam_rows(path: str) -> list[tuple[int, list[str]]]:
+    """Its descriptions hold quotes that open no cell, and words that would pass for headings."""
+    rows = [(number, line.split("\t")) for number, line in Lines(path).filled if not line.startswith("#")]
+    return [(number, [cell.strip() for cell in (*cells, "", "", "", "")[:5]]) for number, cells in rows]
 
 
 def _table_rows(path: str) -> list[tuple[int, list[str]]]:

@@ -59,6 +59,13 @@ def sniff(path: str, *, named_cds: bool = False) -> Format:
     raise unrecognised(path, opening, "FASTA, GenBank, EMBL, GFF3 or GTF")
 
 
+def holds_sequences(path: str) -> bool:
+    try:
+        return bool(sniff(path))
+    except InputError:
+        return False
+
+
 def survey_gff(path: str, fasta: str | None = None) -> GffSurvey:
     """Reads the whole annotation. A broken file claims to have DNA, and so gets read and reported."""
     row_start, names_fasta = b"", False
