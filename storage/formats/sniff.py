@@ -17,6 +17,7 @@ class Format(Enum):
     CDS = "cds_fasta"
     DNA = "assembly"
     PROTEINS = "proteins"
+    DOMAINS = "domains"
     UNREADABLE = "unreadable"
 
 
@@ -56,6 +57,13 @@ def sniff(path: str, *, named_cds: bool = False) -> Format:
             if found := _judge(opening, len(opening) < size, named_cds, must_decide=size == _LOOKS[-1]):
                 return found
     raise unrecognised(path, opening, "FASTA, GenBank, EMBL, GFF3 or GTF")
+
+
+def holds_sequences(path: str) -> bool:
+    try:
+        return bool(sniff(path))
+    except InputError:
+        return False
 
 
 def survey_gff(path: str, fasta: str | None = None) -> GffSurvey:
