@@ -13,6 +13,7 @@ from regnum.kernels.phylo.tree import Tree
 
 _MOST_LAMBDA = 1 - 1e-8  # at 1, two tips with no branch between them would make the covariance singular
 _LEAST_SPREAD = 1e-10
+_LEAST_FREEDOM = 2
 
 
 class UndefinedFitError(ValueError):
@@ -36,9 +37,9 @@ class Fit:
         return p
 
 
-def least_squares(predictors: Floats2, response: Floats) -> Fit:
-    """`predictors` has a row per observation."""
-    design = _Design.of(predictors, response)
+def least_squares(predictors: Floats2, response: Floats, least_freedom: int = _LEAST_FREEDOM) -> Fit:
+    """`predictors` has a row per observation. The residuals must keep `least_freedom` degrees of freedom."""
+    design = _Design.of(predictors, response, least_freedom)
     return design.fit(design.columns.T @ design.columns, 0.0)
 
 
@@ -81,12 +82,12 @@ class _Design:
     scales: Floats
 
     @classmethod
-    def of(cls, predictors: Floats2, response: Floats) -> Self:
+    def of(cls, predictors: Floats2, response: Floats, least_freedom: int = _LEAST_FREEDOM) -> Self:
         values = np.vstack([predictors.T, response]).astype(np.float64)
         if not np.isfinite(values).all():
             raise ValueError("every value must be finite")
-        if len(response) <= len(values) + 1:
-            raise UndefinedFitError(f"fewer than {len(values) + 2} genomes have every value")
+        if len(response) < len(values) + least_freedom:
+            raise UndefinedFitError(f"fewer than {len(values) + least_freedom} genomes have every value")
         if (np.ptp(values, axis=1) == 0).any():
             raise UndefinedFitError("a variable has the same value in every genome")
         means, scales = values.mean(axis=1), values.std(axis=1)

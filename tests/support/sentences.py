@@ -1,6 +1,7 @@
 """Genomes as lists of proteins that are lists of words: their grammar from the definitions, and a store of them."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,6 +25,18 @@ def naive_bigrams(proteins):
     return Counter(pair for protein in proteins for pair in pairwise([START, *protein, END]))
 
 
+def naive_cross_entropy(target, source, vocabulary):
+    names, grammar = described(source, n_shuffles=0)
+    bigrams, width = grammar.bigrams, vocabulary + 1
+    seen = {(names[a], names[b]): p for a, b, p in zip(bigrams.first, bigrams.second, bigrams.smoothed, strict=True)}
+    unseen = grammar.values["p0"] / (width**2 - len(seen))
+    counts, bits = naive_bigrams(target), 0
+    for pair, count in counts.items():
+        followers = [p for (first, _), p in seen.items() if first == pair[0]]
+        bits -= count * math.log2(seen.get(pair, unseen) / (sum(followers) + unseen * (width - len(followers))))
+    return bits / counts.total()
+
+
 def described(proteins, seed=0, n_shuffles=100):
     """The name of each word, and the grammar."""
     names, words = np.unique([word for protein in proteins for word in protein], return_inverse=True)
@@ -37,6 +50,22 @@ def random_proteins(rng, n_proteins, words):
     lengths = rng.geometric(0.6, n_proteins)
     drawn = rng.choice(words, lengths.sum(), p=weights / weights.sum())
     return [each.tolist() for each in np.split(drawn, np.cumsum(lengths)[:-1])]
+
+
+def three_superkingdoms():
+    """Proteomes and their sheet. Eukaryotes repeat their domains; bacteria and archaea are drawn alike."""
+    rng, proteomes, sheet = np.random.default_rng(1), {"empty": []}, {"empty": {"domain": "Archaea"}}
+    lineages = [
+        *({"domain": "Bacteria", "phylum": f"phylum {number % 2}"} for number in range(12)),
+        *[{"domain": "Archaea"}] * 3,
+        *({"domain": "Eukaryota", "kingdom": kingdom} for kingdom in ["Metazoa"] * 6 + ["Fungi"] * 2),
+        {},
+    ]
+    for number, lineage in enumerate(lineages):
+        proteins = random_proteins(rng, rng.integers(150, 400), [f"PF{each}" for each in range(150)])
+        proteomes[f"g{number}"] = [each[:1] * 4 for each in proteins] if "kingdom" in lineage else proteins
+        sheet[f"g{number}"] = lineage
+    return proteomes, sheet
 
 
 def prototype_proteomes(shared):
