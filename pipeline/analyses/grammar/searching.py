@@ -1,15 +1,21 @@
-"""Find the domains that `hmmsearch --cut_ga` reports."""
+"""Find the domains that `hmmsearch --cut_ga` reports.
+
+HMMER itself, through pyhmmer, aligns and scores every domain. It is only spared the pairs that a prefilter rules out.
+"""
 
 import functools
 import string
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from pyhmmer import plan7
 from pyhmmer.easel import AA, DigitalSequence, DigitalSequenceBlock
-from pyhmmer.plan7 import HMM, Pipeline
 
-from regnum.kernels.arrays import Floats, Ints
+from regnum.kernels.arrays import Bytes, Floats, Floats2, Ints
+from regnum.kernels.domains.prefilter import Prefilter
+from regnum.kernels.domains.profile import GAP, N_CODES, Profile
 from regnum.kernels.text.spans import Spans
 from regnum.storage.errors import RunError
 from regnum.storage.formats.compressed import Stream
@@ -21,7 +27,10 @@ MAX_RESIDUES = 100_000  # of a protein: HMMER's limit
 BLOCK_RESIDUES = 250_000
 SECONDS_PER_RESIDUE_AND_NODE = 3e-11
 
+_P_VALUES = {"default": 0.02, "exact": 0.02, "fast": 0.005}  # of the first two filters; HMMER's own is 0.02
 _AMINO = AA()
+_BACKGROUND = plan7.Background(_AMINO)
+_MEANINGS = {"B": "DN", "J": "IL", "Z": "EQ", "O": "K", "U": "C", "X": _AMINO.symbols[:GAP], "-": ""}
 
 
 @dataclass(frozen=True)
@@ -35,40 +44,88 @@ class Found:
     score: Floats  # in bits
 
 
+@dataclass(frozen=True)
+class _Loaded:
+    families: list[str]
+    models: "list[plan7.HMM[AA]]"
+    prefilter: Prefilter
+
+
 def search_domains(path: str, checksum: str, proteins: Spans, mode: Mode) -> Found:
-    families, models = _load(path, checksum)
+    """The domains of a library's families in these proteins. A process keeps the library that it used last.
+
+    As in hmmsearch, blanks are skipped, and * and gaps keep their places but match nothing. A character that it
+    would refuse counts as X.
+    """
     letters, offsets = proteins.without(string.whitespace).pack()
-    codes = _codes()[letters]
-    block = DigitalSequenceBlock(
-        _AMINO,
-        (
-            DigitalSequence(_AMINO, name=str(row), sequence=codes[offsets[row] : offsets[row + 1]])
-            for row in range(len(proteins))
-        ),
+    if np.any(np.diff(offsets) > MAX_RESIDUES):
+        raise ValueError(f"HMMER searches no protein of over {MAX_RESIDUES:,} residues")
+    library, codes = _load(path, checksum), _codes_of_letters()[letters]
+    rows, models = library.prefilter.pairs(codes, offsets, _P_VALUES[mode], use_cutoffs=mode != "exact")
+    domains = sorted(_align(library, codes, offsets, rows, models))
+    protein, start, end, family, score = zip(*domains, strict=True) if domains else [()] * 5
+    return Found(
+        np.array(protein, np.int64),
+        Spans.of(family),
+        np.array(start, np.int64),
+        np.array(end, np.int64),
+        np.array(score, np.float64),
     )
-    pipeline = Pipeline(_AMINO, bit_cutoffs="gathering")
-    rows = sorted(
-        (int(hit.name), domain.alignment.target_from, domain.alignment.target_to, family, domain.score)
-        for family, model in zip(families, models, strict=True)
-        for hit in pipeline.search_hmm(model, block).reported
-        for domain in hit.domains.reported
-    )
-    protein, start, end = (np.array([row[column] for row in rows], np.int64) for column in range(3))
-    return Found(protein, Spans.of(row[3] for row in rows), start, end, np.array([row[4] for row in rows], np.float64))
 
 
-def _codes():
-    codes = np.full(256, _AMINO.symbols.index("X"), np.uint8)
-    for code, symbol in enumerate(_AMINO.symbols):
-        codes[[ord(symbol), ord(symbol.lower())]] = code
-    codes[[ord("."), ord("_")]] = codes[ord("-")]
-    return codes
+def _align(
+    library: _Loaded, codes: Bytes, offsets: Ints, rows: Ints, models: Ints
+) -> Iterator[tuple[int, int, int, str, float]]:
+    sequences = {
+        row: DigitalSequence(_AMINO, name=str(row), sequence=codes[offsets[row] : offsets[row + 1]].data)
+        for row in set(rows.tolist())
+    }
+    order = np.argsort(models, kind="stable")
+    numbers, firsts = np.unique(models[order], return_index=True)
+    pipeline = plan7.Pipeline(_AMINO, bit_cutoffs="gathering")
+    for number, its_rows in zip(numbers, np.split(rows[order], firsts)[1:], strict=True):
+        targets = DigitalSequenceBlock(_AMINO, (sequences[row] for row in its_rows.tolist()))
+        for hit in pipeline.search_hmm(library.models[number], targets).reported:
+            for domain in hit.domains.reported:
+                place = domain.alignment
+                yield int(hit.name), place.target_from, place.target_to, library.families[number], domain.score
 
 
 @functools.lru_cache(maxsize=1)
-def _load(path: str, checksum: str) -> tuple[tuple[str, ...], tuple["HMM[AA]", ...]]:
+def _load(path: str, checksum: str) -> _Loaded:
     stream = Stream(path)
-    families, models = zip(*read_models(stream), strict=True)
+    models = dict(read_models(stream))
     if stream.checksum != checksum:
         raise RunError(f"{path} changed during the run. Run the command again.")
-    return families, models
+    prefilter = Prefilter(np.array([model.M for model in models.values()]), map(profile_of, models.values()))
+    return _Loaded(list(models), list(models.values()), prefilter)
+
+
+def profile_of(model: "plan7.HMM[AA]") -> Profile:
+    """From HMMER's plain profile, whose layout, unlike that of its vectors, is the same on every processor."""
+    configured = plan7.Profile(model.M, _AMINO)
+    configured.configure(model, _BACKGROUND)
+    scores = np.array(configured.emission_scores)[:N_CODES, 2::2]  # a match and an insert for each node from 0
+    composition = _odds_of_codes() @ np.array(model.composition or [np.nan] * GAP)
+    composition[GAP] = 1
+    location, slope, *_ = model.evalue_parameters.as_vector()
+    transitions = np.array(model.transition_probabilities, np.float64)
+    return Profile(scores, transitions, composition, location, slope, model.cutoffs.gathering2 or 0.0)
+
+
+@functools.cache
+def _odds_of_codes() -> Floats2:
+    """Turns frequencies of amino acids into each code's odds against the background."""
+    symbols = _AMINO.symbols
+    means = np.array([[acid in _MEANINGS.get(code, code) for acid in symbols[:GAP]] for code in symbols[:N_CODES]])
+    by_chance = means @ np.array(_BACKGROUND.residue_frequencies, np.float64)
+    return np.divide(means, by_chance[:, None], out=np.zeros(means.shape), where=means)
+
+
+@functools.cache
+def _codes_of_letters() -> Bytes:
+    codes = np.full(256, _AMINO.symbols.index("X"), np.uint8)
+    for code, symbol in enumerate(_AMINO.symbols):
+        codes[[ord(symbol), ord(symbol.lower())]] = code
+    codes[[ord("."), ord("_")]] = GAP
+    return codes
