@@ -19,8 +19,7 @@ _MOST_NESTED, _MOST_OF_ONE_PARENT = 16, 4
 _MOST_CLADES, _MOST_CLASSES = 6, 10  # in the multiclass design from the lineages, and in one from a column
 _MOST_NAMED = 8  # in a note
 # The paper's splits have two groups that no rank names.
-_PROKARYOTES = dict.fromkeys(("bacteria", "archaea"), "prokaryotes")
-_OPISTHOKONTS = dict.fromkeys(("fungi", "metazoa", "animalia"), "opisthokonts")
+_WIDER = {"prokaryotes": ("bacteria", "archaea"), "opisthokonts": ("fungi", "metazoa", "animalia")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +83,7 @@ def _add_by_column(plan: Plan, column: str, groups: dict[str, Ints]) -> None:
 
 def _add_nested(plan: Plan, lineages: Sequence[tuple[str, ...]]) -> None:
     """From the root down, rank by rank, and within a rank the largest parent first."""
-    paths = [
-        (_PROKARYOTES.get(domain.casefold(), domain), domain, _OPISTHOKONTS.get(kingdom.casefold(), kingdom), kingdom, *lower)
-        for domain, kingdom, *lower in lineages
-    ]  # fmt: skip
+    paths = [(_wider(domain), domain, _wider(kingdom), kingdom, *lower) for domain, kingdom, *lower in lineages]
     parents, designs, too_small, passed_over = [("genomes", np.arange(len(paths)))], list[Design](), [], []
     for names in zip(*paths, strict=True):
         below = []
@@ -116,6 +112,10 @@ def _add_nested(plan: Plan, lineages: Sequence[tuple[str, ...]]) -> None:
             f"There are at most {_MOST_NESTED} nested splits, and {_MOST_OF_ONE_PARENT} within one clade, so none for "
             f"{_named(passed_over)}. Choose other classes with --signature-by."
         )
+
+
+def _wider(name: str) -> str:
+    return next((group for group, names in _WIDER.items() if name.casefold() in names), name)
 
 
 def _splits(parent: str, children: dict[str, Ints]) -> Iterator[Design]:

@@ -27,12 +27,11 @@ _CLEAR, _FEW = 0.9, 5  # an AUROC, and the genomes of a class
 def blocks(source: Source, findings: list[str]) -> list[Block]:
     notes = source.notes(SIGNATURES, TERMS)
     splits = source.frame(
-        """SELECT split, design, sum(n_genomes)::INT AS genomes, min(n_genomes) AS smallest_class,
-            n_components AS components, n_selected::INT AS bigrams, min(auroc_held_out) AS held_out_auroc,
+        """WITH selected AS (SELECT split, count(DISTINCT (first, second)) AS n FROM grammar_signatures GROUP BY 1)
+        SELECT split, design, sum(n_genomes)::INT AS genomes, min(n_genomes) AS smallest_class,
+            n_components AS components, n AS bigrams, min(auroc_held_out) AS held_out_auroc,
             min(auroc_training) AS training_auroc, max(class_name) FILTER (is_separated) AS separated, split_number
-        FROM grammar_splits
-        JOIN (SELECT split, count(DISTINCT (first, second)) AS n_selected FROM grammar_signatures GROUP BY 1) USING (split)
-        GROUP BY ALL ORDER BY split_number"""
+        FROM grammar_splits JOIN selected USING (split) GROUP BY ALL ORDER BY split_number"""
     )
     if splits.empty:
         return [Heading("Signatures"), *notes] if notes else []
@@ -70,7 +69,8 @@ def _figure(source: Source, split: str, number: int) -> Figure:
     separating = int(classes["separating"].iloc[0])
     shown = (1, max(separating, 2))
     scores = source.frame(
-        """SELECT genome_id, class_name, max(score) FILTER (component = $2) AS x, max(score) FILTER (component = $3) AS y
+        """SELECT genome_id, class_name,
+            max(score) FILTER (component = $2) AS x, max(score) FILTER (component = $3) AS y
         FROM grammar_signature_scores WHERE split = $1 GROUP BY ALL ORDER BY genome_id""",
         *(split, *shown),
     )
@@ -122,7 +122,8 @@ def _ellipse(axes: Axes, points: np.ndarray, colour: str) -> None:
 
 def _terms(source: Source) -> Iterator[Listing]:
     terms = source.frame(
-        """SELECT split, class_name AS class, term, term_name AS name, n_with_term AS proteins, n_proteins AS out_of, source
+        """SELECT split, class_name AS class, term, term_name AS name, n_with_term AS proteins,
+            n_proteins AS out_of, source
         FROM grammar_signature_terms JOIN grammar_splits USING (split, class_name) WHERE first IS NULL
         QUALIFY row_number() OVER (PARTITION BY split, class_name ORDER BY n_with_term DESC, term) <= $1
         ORDER BY split_number, n_genomes DESC, class_name, n_with_term DESC, term""",
