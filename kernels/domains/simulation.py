@@ -67,7 +67,7 @@ class _Grammar:
     partners: Ints
 
     def words(self, count: int, rng: np.random.Generator) -> Ints:
-        return np.searchsorted(self.cumulative, rng.random(count) * self.cumulative[-1])
+        return np.asarray(np.searchsorted(self.cumulative, rng.random(count) * self.cumulative[-1]))
 
     def dialect(self, lengthening: float, rng: np.random.Generator) -> "_Grammar":
         n_words = len(self.partners)

@@ -85,7 +85,7 @@ class _Numbering(dict[str, int]):
     def numbers(self, texts: pa.Array | pa.ChunkedArray) -> Ints:
         distinct = pc.unique(texts)
         numbers = np.array([self.setdefault(text, len(self)) for text in distinct.to_pylist()], np.int64)
-        return numbers[to_numpy(pc.index_in(texts, distinct))]
+        return numbers.take(to_numpy(pc.index_in(texts, distinct)))
 
 
 class _Subjects:

@@ -132,7 +132,7 @@ def simulate_annotations(
         files[genome].write_bytes(text_of(genomes[genome], _hits(proteins, vocabulary, rng)))
 
     words = [f"CL{word + 1:04}" for word in range(N_CLANS)]
-    words += [_accession(family) for family in np.flatnonzero(vocabulary.word_of >= N_CLANS)]
+    words += [_accession(family) for family in np.flatnonzero(vocabulary.word_of >= N_CLANS).tolist()]
     named = {clade: tuple((words[a], words[b]) for a, b in pairs) for clade, pairs in planted.items()}
     terms = {clade: f"GO:{9_000_000 + number}" for number, clade in enumerate(planted)}
     sheet = (
@@ -244,7 +244,7 @@ def _pfam2go_rows(
     planted: dict[str, tuple[tuple[str, str], ...]], terms: dict[str, str], rng: np.random.Generator
 ) -> Iterator[str]:
     yield "!description: simulated families and terms"
-    for family in np.flatnonzero(rng.random(N_FAMILIES) < _WITH_TERMS):
+    for family in np.flatnonzero(rng.random(N_FAMILIES) < _WITH_TERMS).tolist():
         accession = _accession(family)
         for term in np.unique((_N_TERMS ** rng.random(3)).astype(np.int64)).tolist():
             yield f"Pfam:{accession} {_name(accession)} > GO:simulated function {term} ; GO:{term:07}"
