@@ -1,10 +1,11 @@
 """Cut the work into tasks by input bytes. A task costs about 1.5 ms of scheduling, a file per table and a commit."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from regnum.pipeline.engine.job import Stages, Subject
-from regnum.pipeline.engine.plan import Assignment
+
+T = TypeVar("T")
 
 _SECONDS_PER_GENOME = 0.002
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
@@ -16,11 +17,11 @@ def estimate_seconds(stages: Stages[Any], subject: Subject) -> float:
     return _SECONDS_PER_GENOME + stages.reader.seconds(subject) + rate * stages.reader.gigabytes(subject)
 
 
-def make_batches(assignments: Sequence[Assignment], seconds: Sequence[float], n_workers: int) -> list[list[Assignment]]:
+def make_batches(assignments: Sequence[T], seconds: Sequence[float], n_workers: int) -> list[list[T]]:
     """Consecutive genomes, in batches that shrink toward the end so that the workers finish together."""
     left = sum(seconds)
     shortest = min(_SHORTEST_SECONDS / 2, left / n_workers) if n_workers > 1 else _SHORTEST_SECONDS
-    batches: list[list[Assignment]] = []
+    batches: list[list[T]] = []
     room = 0.0
     for assignment, cost in zip(assignments, seconds, strict=True):
         if room < cost / 2:

@@ -16,7 +16,7 @@ from regnum.pipeline.analyses.grammar.search import SEARCHED, hits_of_sequences
 from regnum.pipeline.analyses.grammar.tables import BIGRAMS, DOMAINS, END, ENTROPY, FAMILY, START, WORDS
 from regnum.pipeline.engine.stages import Part, StoredGenomeStage, random_stream
 from regnum.storage.formats.annotation import Columns
-from regnum.storage.formats.domain_hits import UNKNOWN_TYPE
+from regnum.storage.formats.domain_hits import TYPES
 from regnum.storage.results.schema import Column, Kind, Rows, Table, to_numpy
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.results.strings import to_column, to_spans
@@ -172,5 +172,5 @@ def _of_proteins(proteins: pa.RecordBatch, searched: pa.Table) -> _Hits:
         *(to_numpy(searched[name])[rows].astype(np.int64) for name in ("start", "end")),
         to_numpy(searched["score"])[rows].astype(float),
         np.full(len(rows), np.nan),
-        np.full(len(rows), UNKNOWN_TYPE),
+        np.full(len(rows), len(TYPES)),
     )

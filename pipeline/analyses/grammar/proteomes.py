@@ -12,6 +12,7 @@ import xxhash
 from regnum.kernels.arrays import Ints, Mask
 from regnum.kernels.domains.architectures import canonical_proteins
 from regnum.kernels.text.spans import Spans
+from regnum.pipeline.analyses.grammar.searching import MAX_RESIDUES
 from regnum.pipeline.analyses.grammar.tables import FAMILY, MATCH, PROTEIN_ID, PROTEIN_TERMS
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
@@ -22,7 +23,6 @@ from regnum.storage.formats.sniff import Format
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, to_numpy
 from regnum.storage.results.strings import to_column
 
-LONGEST_PROTEIN = 100_000  # HMMER's limit
 SEARCH = "search"
 _MOST_PROTEINS_WITHOUT_ISOFORMS = 45_000
 
@@ -95,9 +95,9 @@ class ReadProteome(GenomeStage[Genome]):
             yield (rows := _hit_rows(hits, proteome))
         else:
             kept = proteome.kept_sequences[proteome.lengths[proteome.of_sequences[proteome.kept_sequences]] > 0]
-            is_long = genome.proteins.sequences.lengths[kept] > LONGEST_PROTEIN
+            is_long = genome.proteins.sequences.lengths[kept] > MAX_RESIDUES
             warnings += [
-                f"{is_long.sum():,} proteins of over {LONGEST_PROTEIN:,} residues were not searched"
+                f"{is_long.sum():,} proteins of over {MAX_RESIDUES:,} residues were not searched"
             ] * is_long.any()
             yield (
                 rows := _protein_rows(genome.proteins.ids[kept[~is_long]], genome.proteins.sequences[kept[~is_long]])
@@ -150,8 +150,8 @@ class _Proteome:
         self._is_translated = has_proteins and not genome.supplied_proteins and not hits
 
     def warnings(self) -> Iterator[str]:
-        if not self._is_mapped:
-            yield f"no protein of the gene map is among its own, whose ids are like {self.ids.text(0) if len(self.ids) else ''!r}"
+        if len(self.ids) and not self._is_mapped:
+            yield f"no protein of the gene map is among its own, whose ids are like {self.ids.text(0)!r}"
         if len(self.ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and (self._genes < 0).all() and not self._is_translated:
             yield f"its {len(self.ids):,} proteins may include isoforms, which inflate the gain; give --gene-map"
 

@@ -64,7 +64,7 @@ class SearchSequences(MemoStage):
             np.split(new, np.searchsorted(passed, passed[-1] * np.arange(1, n_blocks) / n_blocks)) if n_blocks else ()
         ):
             data, lenders = np.sort(keys[block]).tobytes(), np.unique(np.searchsorted(ends, block, "right"))
-            seconds = searching.SECONDS_PER_CELL * self.n_nodes * int(lengths[block].sum())
+            seconds = searching.SECONDS_PER_RESIDUE_AND_NODE * self.n_nodes * int(lengths[block].sum())
             parts.append(Part(xxhash.xxh3_128_hexdigest(data), tuple(genomes[n] for n in lenders), (), seconds, data))
         return parts
 
