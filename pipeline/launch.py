@@ -81,7 +81,12 @@ def launch(
     paths = {table.name: os.path.abspath(path) for table, path in extras.items() if path}
     subjects = [sample.subject() for sample in choice.samples]
     if not subjects and not any(stage.startswith(f"{analysis.name}_") for stage in log.state.recipes):
-        subjects = [Subject(genome, {}) for genome in log.state.sources]  # another analysis has stored them
+        reader = analysis.stages(analysis.defaults).reader  # of the genomes that another analysis has stored
+        subjects = [Subject(genome, {}) for genome, own in log.state.sources.items() if reader.takes(own)]
+        if log.state.sources and not subjects:
+            raise RefusedError(
+                f"the stored genomes have only proteins or domains, and {analysis.name} needs their genes."
+            )
     job = Job(
         analysis,
         subjects,

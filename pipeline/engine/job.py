@@ -69,6 +69,7 @@ class Reader(Recipe, ABC, Generic[G]):
 
     inputs: ClassVar[tuple[str, ...]]  # "source:<role>" or "sheet:<column>"
     recalls: ClassVar[tuple[Table, ...]] = ()  # where an earlier run may have stored slow work of reading
+    side_roles: ClassVar[tuple[str, ...]] = ()  # files about a genome, which can be replaced without its others
 
     @abstractmethod
     def read(self, subject: Subject, recall: Recall) -> tuple[G, Mapping[str, str]]:
@@ -80,6 +81,14 @@ class Reader(Recipe, ABC, Generic[G]):
     @abstractmethod
     def gigabytes(self, subject: Subject) -> float:
         """About how much there is to read, decompressed."""
+
+    def inputs_of(self, subject: Subject) -> Sequence[str]:
+        """What the reading of this genome depends on."""
+        return self.inputs
+
+    def takes(self, roles: Collection[str]) -> bool:
+        """Whether a genome with such files is of use."""
+        return True
 
     def seconds(self, subject: Subject) -> float:
         """About how long any slow work of reading takes."""
@@ -111,7 +120,7 @@ class Stages(Generic[G]):
 
     def keys(self, subject: Subject) -> dict[str, str]:
         """By stage. The subject's sources must have their checksums."""
-        read = digest(subject.id, list(map(subject.value, self.reader.inputs)))
+        read = digest(subject.id, list(map(subject.value, self.reader.inputs_of(subject))))
         return {
             stage.name: digest(self.recipes[stage.name], read, list(map(subject.value, stage.inputs)))
             for stage in self.per_genome

@@ -171,7 +171,7 @@ def _settle_sources(
         for role, old in stored.items()
         if role.partition(".")[0] not in given_roles
         and old["path"] not in given_paths
-        and not (may_replace and given_roles)
+        and not (may_replace and given_roles.difference(reader.side_roles))
     }
     clashes = []
     for role, given in subject.sources.items():
@@ -202,6 +202,8 @@ def _assign(stages: Stages[Any], state: State, subjects: Mapping[str, Subject], 
     for genome, subject in subjects.items():
         stored = {stage: state.keys.get(f"{stage}/{genome}") for stage in stages.recipes}
         if genome not in named:
+            if not stages.reader.takes(subject.sources):
+                continue  # the analysis that stored it keeps it up to date
             stored = {stage: key for stage, key in stored.items() if key}
         is_known = all(source["checksum"] is not None for source in subject.sources.values())
         if not (is_known and stored.items() <= stages.keys(subject).items()):

@@ -1,7 +1,7 @@
 """Read one genome's files into a `Genome`. A source that is there but broken fails; no other stands in for it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -57,6 +57,7 @@ class GenomeReader(FileReader[Genome]):
         *(f"sheet:{column}" for column in ("genetic_code", "taxon_genetic_code", "taxon_mitochondrial_code")),
     )
     recalls: ClassVar = (calling.CALLED_GENES,)
+    side_roles: ClassVar = ("domains",)
 
     def read(self, subject: Subject, recall: Recall) -> tuple[Genome, Mapping[str, str]]:
         files = GenomeFiles(subject)
@@ -70,6 +71,14 @@ class GenomeReader(FileReader[Genome]):
         if self.wants_dna and _gigabytes(subject, "dna") * 1e9 < 2 * calling.MAX_BASES:
             genome = replace(genome, annotation=replace(genome.annotation, dna=genome.dna))
         return genome, files.checksums()
+
+    def inputs_of(self, subject: Subject) -> Sequence[str]:
+        """Hits stand for the genes of a genome that has nothing else."""
+        return (*self.inputs, "source:domains") if set(subject.sources) == {"domains"} else self.inputs
+
+    def takes(self, roles: Collection[str]) -> bool:
+        usable = {"genes": True, "dna": True, "proteins": self.takes_proteins, "domains": self.takes_domains}
+        return any(map(usable.get, roles))
 
     def gigabytes(self, subject: Subject) -> float:
         return super().gigabytes(subject) + _gigabytes(subject, "domains") * self.takes_domains

@@ -22,6 +22,7 @@ from regnum.storage.formats.sheet import parse_number
 from regnum.storage.formats.sniff import Format
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, to_numpy
 from regnum.storage.results.strings import to_column
+from regnum.storage.wording import counted
 
 SEARCH = "search"
 _MOST_PROTEINS_WITHOUT_ISOFORMS = 45_000
@@ -94,14 +95,12 @@ class ReadProteome(GenomeStage[Genome]):
         if hits:
             yield (rows := _hit_rows(hits, proteome))
         else:
-            kept = proteome.kept_sequences[proteome.lengths[proteome.of_sequences[proteome.kept_sequences]] > 0]
-            is_long = genome.proteins.sequences.lengths[kept] > MAX_RESIDUES
-            warnings += [
-                f"{is_long.sum():,} proteins of over {MAX_RESIDUES:,} residues were not searched"
-            ] * is_long.any()
-            yield (
-                rows := _protein_rows(genome.proteins.ids[kept[~is_long]], genome.proteins.sequences[kept[~is_long]])
-            )
+            kept, proteins = proteome.kept_sequences, genome.proteins
+            lengths = proteins.sequences.lengths[kept]
+            if n_long := np.count_nonzero(lengths > MAX_RESIDUES):
+                warnings.append(f"{counted(int(n_long), 'protein')} of over {MAX_RESIDUES:,} residues not searched")
+            kept = kept[(lengths > 0) & (lengths <= MAX_RESIDUES)]
+            yield (rows := _protein_rows(proteome.ids[proteome.of_sequences[kept]], proteins.sequences[kept]))
         yield _term_rows(genome, hits)
 
         if has_proteins:
