@@ -56,7 +56,7 @@ def resolve(
     if is_alone.all():
         return rows
 
-    rivals, piles = rows[~is_alone], np.cumsum(begins_pile[:-1][~is_alone])
+    rivals, piles = rows[~is_alone], np.cumsum(begins_pile[:-1][~is_alone], dtype=np.int64)
     keys = [families[rivals], starts[rivals], starts[rivals] - ends[rivals], evalues[rivals], -scores[rivals]]
     keys += [type_ranks[rivals]] * (rule == "type-first")
     rivals = rivals[np.lexsort((*keys, piles))]

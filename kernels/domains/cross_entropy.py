@@ -4,7 +4,7 @@ With W words that can follow a word, and q a bigram's probability over that of a
 
     -log P(b|a) = log W - log q(ab) + log(1 + sum over b' of (q(ab') - 1) / W)
 
-The last two terms are 0 for what a genome lacks, so all pairs are one product of sparse matrices.
+The last two terms are 0 for what a genome lacks, so each is a product of sparse matrices for all pairs.
 """
 
 import math
@@ -17,7 +17,7 @@ from regnum.kernels.arrays import Floats, Floats2, Ints, Mask
 from regnum.kernels.jit import kernel
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array, csr_array
 
 FORMS = ("ratio", "complement", "difference")
 
@@ -28,10 +28,10 @@ _ROUNDING = 1e-11  # equal genomes must be at no distance, in whichever order th
 
 @dataclass(frozen=True)
 class Languages:
-    """A row per genome. The columns are the bigrams, and then their first words."""
+    """Matrices with a row per genome, in pairs: one with a column per bigram, and one with a column per first word."""
 
-    frequencies: "csr_array"
-    savings: "csr_array"  # in bits, against a model that knows nothing
+    frequencies: tuple["csr_array", "csr_array"]
+    savings: tuple["csr_array", "csr_array"]  # in bits, against a model that knows nothing
     ignorance: float  # log W
 
     @classmethod
@@ -40,7 +40,7 @@ class Languages:
 
         `vocabulary` is how many words there can be, without the markers.
         """
-        from scipy.sparse import csr_array, hstack
+        from scipy.sparse import csr_array
 
         n_seen, width = np.diff(counts.indptr).astype(np.int64), vocabulary + 1
         if not np.array_equal(counts.indptr, smoothed.indptr) or not n_seen.all():
@@ -57,25 +57,24 @@ class Languages:
         odds = smoothed.data * np.repeat((width**2 - n_seen) / (1 - smoothed.sum(axis=1)), n_seen)
         norms = like_counts((odds - 1) / width) @ by_first
         norms.data = np.log1p(norms.data) / -math.log(2)
-        return cls(
-            hstack([frequencies, frequencies @ by_first], format="csr"),
-            hstack([like_counts(np.log2(odds)), norms], format="csr"),
-            math.log2(width),
-        )
-
-    def __getitem__(self, rows: slice) -> Self:
-        return type(self)(self.frequencies[rows], self.savings[rows], self.ignorance)
+        return cls((frequencies, frequencies @ by_first), (like_counts(np.log2(odds)), norms), math.log2(width))
 
     def self_entropies(self) -> Floats:
-        return self.ignorance - np.asarray(self.frequencies.multiply(self.savings).sum(axis=1), np.float64)
+        saved = (one.multiply(other).sum(axis=1) for one, other in zip(self.frequencies, self.savings, strict=True))
+        return self.ignorance - np.asarray(sum(saved), np.float64)
 
 
 def cross_entropies(targets: Languages, sources: Languages) -> Floats2:
     """In bits per bigram: a row for each target's counts, and a column for each source's model."""
-    frequencies, savings = targets.frequencies, sources.savings.tocsc()
+    saved = np.zeros((targets.frequencies[0].shape[0], sources.savings[0].shape[0]))
+    for frequencies, savings in zip(targets.frequencies, sources.savings, strict=True):
+        _add_product(frequencies, savings.tocsc(), saved)
+    return np.subtract(targets.ignorance, saved, out=saved)
+
+
+def _add_product(frequencies: "csr_array", savings: "csc_array", saved: Floats2) -> None:
     if frequencies.shape[1] != savings.shape[1]:
         raise ValueError("targets and sources must have the same columns")
-    saved = np.zeros((frequencies.shape[0], savings.shape[0]))
     n_pairs = np.bincount(frequencies.indices, minlength=frequencies.shape[1]) * np.diff(savings.indptr)
     is_dense = n_pairs > _DENSE_SHARE * saved.size
     dense = np.flatnonzero(is_dense)
@@ -84,12 +83,11 @@ def cross_entropies(targets: Languages, sources: Languages) -> Floats2:
         some = slice(start, start + _DENSE_COLUMNS)
         saved += common[:, some].toarray() @ savings[:, dense[some]].toarray().T
     rows, columns = ((each.indptr.astype(np.int64), each.indices.astype(np.int64)) for each in (frequencies, savings))
-    _add_products(*rows, frequencies.data, *columns, savings.data, is_dense, saved)
-    return np.subtract(targets.ignorance, saved, out=saved)
+    _add_rare(*rows, frequencies.data, *columns, savings.data, is_dense, saved)
 
 
 @kernel
-def _add_products(
+def _add_rare(
     row_starts: Ints,
     columns: Ints,
     frequencies: Floats,
@@ -112,7 +110,8 @@ def excess(cross: Floats2, own: Floats, form: str) -> Floats2:
     """How much worse the sources predict each target than its own model does, whose cross-entropy is `own`."""
     if form not in FORMS:
         raise ValueError(f"the form must be one of {', '.join(FORMS)}")
-    return (cross - own[:, None]) / {"ratio": own[:, None], "complement": cross, "difference": 1.0}[form]
+    units: dict[str, Floats2 | float] = {"ratio": own[:, None], "complement": cross, "difference": 1.0}
+    return (cross - own[:, None]) / units[form]
 
 
 def symmetric_distances(there: Floats2, back: Floats2) -> tuple[Floats2, int]:

@@ -138,15 +138,12 @@ class MeasureDistances(PartStage):
         return dict.fromkeys((CROSS_ENTROPY, DISTANCES), Tiling(len(genomes)).layout("genome_id", genomes))
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Tile | Rows]:
-        genomes, (one, other) = _with_domains(inputs), part.index
-        ones, others = (genomes[Tiling(len(genomes)).block(number)] for number in part.index)
-        languages = _languages(inputs, ones if one == other else ones + others)
-        blocks = {one: slice(len(ones)), other: slice(-len(others), None)}
-        own, excesses = languages.self_entropies(), {}
+        (one, other), excesses = part.index, {}
+        languages = _languages(inputs, sorted({one, other}))
         for targets, sources in {(one, other), (other, one)}:
-            cross = cross_entropies(languages[blocks[targets]], languages[blocks[sources]])
+            cross = cross_entropies(languages[targets], languages[sources])
             yield Tile(CROSS_ENTROPY, (targets, sources), cross)
-            excesses[targets] = excess(cross, own[blocks[targets]], self.form)
+            excesses[targets] = excess(cross, languages[targets].self_entropies(), self.form)
         distances, n_negative = symmetric_distances(excesses[one], excesses[other])
         yield Tile(DISTANCES, (one, other), distances)
         if one != other:
@@ -154,10 +151,17 @@ class MeasureDistances(PartStage):
         yield TILES.rows(tile=part.label, n_clamped=n_negative // 2 if one == other else n_negative)
 
 
-def _languages(inputs: Snapshot, genomes: Sequence[str]) -> Languages:
-    bigrams = read_bigrams(inputs, genomes, with_smoothed=True)
+def _languages(inputs: Snapshot, blocks: Sequence[int]) -> dict[int, Languages]:
+    """By block, in ascending order. They are read together, so that they have the same columns."""
+    genomes, vocabulary = _with_domains(inputs), _vocabulary(inputs)
+    tiling = Tiling(len(genomes))
+    wanted = [genome for block in blocks for genome in genomes[tiling.block(block)]]
+    bigrams = read_bigrams(inputs, wanted, with_smoothed=True)
     assert bigrams.smoothed is not None
-    return Languages.of(bigrams.counts, bigrams.smoothed, bigrams.first, _vocabulary(inputs))
+    return {
+        block: Languages.of(bigrams.counts[rows], bigrams.smoothed[rows], bigrams.first, vocabulary)
+        for block, rows in zip(blocks, map(tiling.block, range(len(blocks))), strict=True)
+    }
 
 
 @dataclass(frozen=True)

@@ -24,14 +24,13 @@ from regnum.pipeline.analyses.grammar.statistics import (
 from regnum.pipeline.genomes.groups import UNCLASSIFIED, members
 from regnum.pipeline.report import drawing, trees
 from regnum.pipeline.report.blocks import Block, Figure, Listing
-from regnum.pipeline.report.drawing import BLUE, GREY, INK, ORANGE, PALETTE, RED, ROW, SKY, panels
+from regnum.pipeline.report.drawing import BLUE, GREY, INK, ORANGE, PALETTE, ROW, SKY, panels
 from regnum.pipeline.report.source import FEW, OTHERS, Source
 from regnum.storage.formats.newick import parse_newick
 from regnum.storage.wording import counted
 
 PUBLISHED_GAIN = 1.2
 _MOST_BOXES = 40
-_PUBLISHED = {"color": RED, "linestyle": "--", "linewidth": 1}
 _OF_THE_LINE = f" The dashed line is the paper's {PUBLISHED_GAIN} bits."
 _RANK_NAMES = {"domain": "superkingdom", "group": "group", "phylum": "phylum"}
 _NAMES = {
@@ -90,7 +89,7 @@ def _coloured(source: Source, genomes: pd.DataFrame) -> tuple[pd.DataFrame, dict
 
 def _mark_published(axes: Axes, is_comparable: bool) -> None:
     if is_comparable:
-        axes.axvline(PUBLISHED_GAIN, **_PUBLISHED)
+        axes.axvline(PUBLISHED_GAIN, color=INK, linestyle="--", linewidth=1)
 
 
 def _gain_figures(source: Source, genomes: pd.DataFrame, is_comparable: bool) -> Iterator[Figure]:
@@ -109,7 +108,7 @@ def _gain_figures(source: Source, genomes: pd.DataFrame, is_comparable: bool) ->
         data = source.frame(
             "FROM grammar_groups WHERE rank = $1 AND measure = 'gain' ORDER BY n_genomes DESC, taxon", rank
         )
-        if len(data) < 2 or data["n_genomes"].max() < FEWEST_GENOMES or list(data["taxon"]) == shown:
+        if data.empty or (data["n_genomes"] >= FEWEST_GENOMES).sum() < 2 or list(data["taxon"]) == shown:
             continue
         shown = list(data["taxon"])
         yield Figure(
@@ -127,8 +126,8 @@ def _gain_figures(source: Source, genomes: pd.DataFrame, is_comparable: bool) ->
 def _draw_gains(is_comparable: bool, canvas: Canvas, data: pd.DataFrame) -> None:
     (axes,), at = panels(canvas, 1, 1.1 + ROW * len(data)), np.arange(len(data))
     parts = {"architecture": SKY, "combination": ORANGE} if data["gain_architecture"].notna().any() else {}
-    for (part, colour), left in zip(parts.items(), (0, data["gain_architecture"]), strict=False):
-        axes.barh(at, data[f"gain_{part}"], 0.65, left, color=colour)
+    for part, colour in parts.items():
+        axes.barh(at, data[f"gain_{part}"], 0.65, data["gain_architecture"] * (part == "combination"), color=colour)
     axes.scatter(data["gain"], at, 22, INK, zorder=3)
     _mark_published(axes, is_comparable)
     drawing.name_rows(axes, data["genome_id"])
@@ -164,8 +163,8 @@ def _draw_densities(colours: dict[str, str], is_comparable: bool, canvas: Canvas
         for name, colour in colours.items():
             values = data.loc[data["legend"] == name, measure].dropna().to_numpy(float)
             if len(values) >= FEWEST_GENOMES and (width := bandwidth(values)):
-                grid = np.linspace(values.min() - 3 * width, values.max() + 3 * width, 150)
-                at = np.union1d(grid, np.quantile(values, np.linspace(0, 1, 51)))
+                grid = np.linspace(values.min() - 3 * width, values.max() + 3 * width, 80)
+                at = np.union1d(grid, np.quantile(values, np.linspace(0, 1, 21)))
                 heights = (unscaled := density(values, width, at)) / unscaled.max()
                 axes.plot(at, heights, color=colour, linewidth=1.3)
                 axes.fill_between(at, heights, color=colour, alpha=0.12, linewidth=0)
@@ -246,7 +245,7 @@ def _draw_sizes(colours: dict[str, str], lines: pd.DataFrame, canvas: Canvas, da
                 if line := fitted.get((size, measure, name)):
                     ends = x[known["legend"] == name].agg(["min", "max"]).to_numpy()
                     heights = line["intercept"] + line["slope"] * np.log10(ends)
-                    axes.plot(ends, heights, color="white", linewidth=2.8)
+                    axes.plot(ends, heights, color="white", linewidth=2.8 * (len(data) > FEW))
                     axes.plot(ends, heights, color=colour, linewidth=1.4)
             axes.set(xlabel=_NAMES[size], ylabel=f"{_NAMES[measure]}, in bits", xscale="log")
             _tick_sizes(axes, x.max() / x.min())

@@ -67,7 +67,7 @@ REGRESSIONS = Table(
 )
 TESTS = Table(
     "grammar_tests",
-    f"An entropy in two superkingdoms, or two groups. Null if either has under {FEWEST_GENOMES} genomes.",
+    f"An entropy in two taxa of one rank. Null if either has under {FEWEST_GENOMES} genomes.",
     (
         _RANK,
         _MEASURE,
@@ -158,7 +158,7 @@ class Regress(_ByTaxon):
             yield note(
                 REGRESSIONS,
                 f"Of {len(everyone):,} genomes, these sizes are unknown: {', '.join(lacking)}. Lines against them "
-                "leave those genomes out. Give their proteins, or the totals in the sample sheet.",
+                "leave those genomes out. Give their proteins, or the sheet columns total_proteins and total_residues.",
             )
         for rank, taxa in ranks.items():
             yield from _note_of_largest(REGRESSIONS, "Lines are fitted for", rank, len(taxa), _MOST_FITTED)
@@ -191,13 +191,13 @@ class CompareGroups(_ByTaxon):
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
         columns, ranks = self.read(inputs, TESTED)
-        compared = {rank: ranks[rank] for rank in ("domain", "group") if rank in ranks}
+        compared = {rank: taxa for rank, taxa in ranks.items() if rank != "all"}
         n_large = [sum(len(each) >= FEWEST_GENOMES for each in taxa.values()) for taxa in compared.values()]
-        if len(ranks) > 1 and max(n_large, default=0) < 2:
+        if compared and max(n_large) < 2:
             yield note(
                 TESTS,
-                f"A test needs two superkingdoms or groups with {FEWEST_GENOMES} genomes each. --group-by chooses "
-                "another rank, or a column of the sample sheet.",
+                f"A test needs two superkingdoms, groups or phyla with {FEWEST_GENOMES} genomes each. --group-by "
+                "chooses another rank, or a column of the sample sheet.",
             )
         for rank, taxa in compared.items():
             yield from _note_of_largest(TESTS, "Tests are made between", rank, len(taxa), _MOST_TESTED)

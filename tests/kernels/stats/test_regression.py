@@ -128,3 +128,11 @@ def test_the_lasso_finds_planted_predictors_and_predicts_nothing_from_noise():
     held_out = [fit_lasso(x, random.normal(size=80), random).r2_held_out for _ in range(12)]
     assert np.mean(held_out) < 0
     assert max(held_out) < 0.1
+
+
+def test_entropies_against_log_sizes_give_the_lines_of_r(shared):
+    genomes = pd.read_csv(shared / "reference/grammar/prototype_entropies.tsv", sep="\t")
+    for row in pd.read_csv(shared / "reference/grammar/regressions_lm.tsv", sep="\t").itertuples():
+        fit = least_squares(np.log10(genomes[[row.x.removeprefix("log10_")]].to_numpy()), genomes[row.y].to_numpy())
+        expected = [row.intercept, row.slope, row.slope_se, row.r2, row.p]
+        assert [*fit.estimates, fit.errors[1], fit.r2, fit.p[1]] == pytest.approx(expected, rel=1e-9)

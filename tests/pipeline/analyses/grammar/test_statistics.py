@@ -8,7 +8,7 @@ from regnum.pipeline.analyses.grammar import statistics
 from regnum.pipeline.analyses.grammar.statistics import REGRESSIONS, SUMMARIES, TESTS, statistics_stages
 from regnum.pipeline.analyses.grammar.tables import ENTROPY
 from regnum.pipeline.engine.notes import notes_in
-from support.sentences import prototype_proteomes, stored, three_superkingdoms
+from support.sentences import stored, three_superkingdoms
 
 
 def _frame(snapshot, table):
@@ -65,16 +65,6 @@ def test_a_planted_difference_is_found_and_no_other(results):
     assert tests.p.isna().tolist() == (tests.n_other < 3).tolist()
     for _, own in tests.groupby(["rank", "measure"]):
         np.testing.assert_array_equal(own.p_holm, holm(own.p.to_numpy()))
-
-
-def test_real_genomes_give_the_lines_of_r(tmp_path, shared):
-    """R had the entropies to six decimals. The kernel's test has the same input as R, and the tight tolerance."""
-    lines = _frame(stored(tmp_path, prototype_proteomes(shared), statistics_stages("", 0)), REGRESSIONS)
-    lines = lines.query("scale == 'log10'").set_index(["measure", "size"])
-    for row in pd.read_csv(shared / "reference/grammar/regressions_lm.tsv", sep="\t").itertuples():
-        if size := {"log10_types": "n_word_types", "log10_domains": "n_domains"}.get(row.x):
-            line = lines.loc[row.y.lower(), size]
-            assert [line.intercept, line.slope, line.r2] == pytest.approx([row.intercept, row.slope, row.r2], abs=1e-5)
 
 
 def test_without_lineages_all_genomes_are_one_group(tmp_path):
