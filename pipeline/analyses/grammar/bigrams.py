@@ -30,7 +30,8 @@ class BigramMatrix:
     @property
     def is_inner(self) -> Mask:
         """The columns in which neither word is a marker."""
-        return np.logical_and(self.first != self.words.index(START), self.second != self.words.index(END))
+        is_inner: Mask = (self.first != self.words.index(START)) & (self.second != self.words.index(END))
+        return is_inner
 
 
 def read_bigrams(inputs: Snapshot, genomes: Sequence[str], *, with_smoothed: bool = False) -> BigramMatrix:
