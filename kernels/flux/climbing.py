@@ -19,6 +19,7 @@ _FIRM = 4.0  # a curvature above this in all directions leaves no doubt that a f
 _STEPS_PER_MEASURE, _MOST_STEPS = 8, 200
 _LONGEST_STEP, _SHORTEST_STEP = 4.0, 1e-7
 _SWEEP_SPACING = 1.5
+_LINE, _LEVEL = 0.75 * np.arange(-8, 20), 1e-3  # where a line is looked at, and the rise that counts as none
 
 
 class Peak(NamedTuple):
@@ -83,6 +84,15 @@ def summit(surface: Surface, start: Floats) -> Peak:
             break
         peak, curvature = climb(surface, better)
     return peak
+
+
+def highest_along(surface: Surface, peak: Peak, direction: Floats) -> Peak:
+    """The highest of a peak and those that are reached from other tops on a line through it."""
+    points = np.clip(peak.point + _LINE[:, None] * direction, *surface.bounds)
+    heights = surface.heights(points)
+    rises = np.diff(heights, prepend=-np.inf, append=-np.inf)
+    is_top = (rises[:-1] > _LEVEL) & (rises[1:] < -_LEVEL) & (_LINE != 0)
+    return max([peak, *(summit(surface, point) for point in points[is_top])], key=lambda each: each.height)
 
 
 def climb(surface: Surface, start: Floats, tolerance: float = TOLERANCE) -> tuple[Peak, Floats2]:

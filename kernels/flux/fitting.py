@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regnum.kernels.arrays import Floats, Floats2
-from regnum.kernels.flux.climbing import Peak, Surface, summit
+from regnum.kernels.flux.climbing import Peak, Surface, highest_along, summit
 from regnum.kernels.flux.estimates import HIDDEN, Estimate, estimate
 from regnum.kernels.flux.gamma_search import best_gamma_peak
 from regnum.kernels.flux.likelihood import hidden_families, pattern_log_likelihoods
@@ -127,18 +127,22 @@ class _Fitter:
 
     def _search(self, name: str) -> Peak:
         model = self.models[name]
-        surface, nested = self._surface(model), [simpler for simpler in NESTED[name] if simpler in self.models]
-        if not nested:
-            return summit(surface, self._first_guess(model))
+        if not (nested := [simpler for simpler in NESTED[name] if simpler in self.models]):
+            return self._at_best_speed(model, summit(self._surface(model), self._first_guess(model)))
         best = max(nested, key=lambda simpler: self._peak(simpler).height)
         start = model.point_of(self.models[best].processes(self._peak(best).point[None]))
-        floor = self._peak(best)._replace(point=np.clip(start, *model.bounds))
+        model.widen_to(start)
+        surface, floor = self._surface(model), self._peak(best)._replace(point=start)
         if isinstance(model, Reversible) and model.gamma:
             return best_gamma_peak(self._observations, model, surface, floor)
         peaks = [summit(surface, start), floor]
         if surface.is_at_bound(peaks[0].point).any():
             peaks.append(summit(surface, self._first_guess(model)))
-        return max(peaks, key=lambda peak: peak.height)
+        return self._at_best_speed(model, max(peaks, key=lambda peak: peak.height))
+
+    def _at_best_speed(self, model: FluxModel, peak: Peak) -> Peak:
+        """Branches of very unequal lengths can give one maximum where the long ones fit, and one for the short."""
+        return highest_along(self._surface(model), peak, np.array([axis.is_rate for axis in model.axes], float))
 
     def _first_guess(self, model: FluxModel) -> Floats:
         """Equal exchangeabilities, the observed frequencies, and about one event for each family."""
@@ -150,9 +154,11 @@ class _Fitter:
     def _without_change(self, name: str) -> FluxFit:
         """All rates are zero, and only the frequencies mean anything."""
         observations, model = self._observations, self.models[name]
-        point = self._first_guess(model)[None] if len(observations.genomes) > 1 else np.zeros((1, len(model.axes)))
-        moving = model.processes(point)
-        process = moving._replace(rates=0 * moving.rates, speeds=np.ones((1, 1)))
+        point = np.zeros((1, len(model.axes)))
+        rates, roots, _, groups = model.processes(point)
+        process = Processes(
+            0 * rates, roots if name == "M00" else observations.frequencies[None], np.ones((1, 1)), groups
+        )
         estimates: dict[Key, Estimate] = {
             key: Estimate(0.0 if isinstance(key, tuple) or key.startswith("mu") else math.nan)
             for key in model.quantities(point)

@@ -31,6 +31,7 @@ class Axis(NamedTuple):
     high: float
     at_low: str
     at_high: str
+    is_rate: bool = False
 
 
 class Groups(NamedTuple):
@@ -50,6 +51,11 @@ class FluxModel(ABC):
     def bounds(self) -> Floats2:
         """Shape (2, n_axes)."""
         return np.array([axis[:2] for axis in self.axes]).T
+
+    def widen_to(self, point: Floats) -> None:
+        """A simpler model has other axes, so at its bounds it can lie beyond these."""
+        pairs = zip(self.axes, point.tolist(), strict=True)
+        self.axes = [axis._replace(low=min(axis.low, value), high=max(axis.high, value)) for axis, value in pairs]
 
     @abstractmethod
     def processes(self, points: Floats2) -> Processes: ...
@@ -78,8 +84,8 @@ class FluxModel(ABC):
     @abstractmethod
     def _own_quantities(self, points: Floats2) -> dict[Key, Floats]: ...
 
-    def _rate_axis(self, name: str, reach: float = _REACH) -> Axis:
-        return Axis(-reach - self._log_length, reach - self._log_length, name, name)
+    def _rate_axis(self, name: str) -> Axis:
+        return Axis(-_REACH - self._log_length, _REACH - self._log_length, name, name, is_rate=True)
 
     def _by_state(self, prefix: str, frequencies: Floats2) -> dict[Key, Floats]:
         letters = STATE_LETTERS[self.n_states]
@@ -126,8 +132,8 @@ class Reversible(FluxModel):
     def speeds(self, shapes: Floats) -> Floats2:
         assert self.gamma
         n_categories, medians = self.gamma.gamma_categories, self.gamma.gamma_medians
-        speeds = {shape: gamma_rates(shape, n_categories, medians) for shape in set(shapes.tolist())}
-        return np.array([speeds[shape] for shape in shapes.tolist()])
+        distinct, kinds = np.unique(shapes, return_inverse=True)
+        return np.array([gamma_rates(shape, n_categories, medians) for shape in distinct.tolist()])[kinds]
 
     def point_of(self, simpler: Processes) -> Floats:
         rates = np.broadcast_to(simpler.rates[0], (len(self.groups.names), self.n_states, self.n_states))

@@ -12,6 +12,7 @@ from regnum.kernels.phylo.packs import larger
 from regnum.kernels.phylo.quads import WIDTH, Quads5, filled, in_quads, load, store
 
 _N_TERMS, _SERIES_REACH = 8, 0.02  # of the exponential's series, and the rate times length up to which they suffice
+_ROUNDING = 1e-17  # the least chance of staying, which is one minus the others and so cannot be known below this
 _BYTES_AT_ONCE = 1 << 21  # of transitions, so that they are still in the cache when they are used
 
 
@@ -123,5 +124,5 @@ def _exponentiate(
             for row in range(n):
                 at = (quad * len(lengths) + branch) * size + row * n
                 for column in range(n):
-                    chance = load(spare, now + row * n + column) + filled(1.0 if column == row else 0.0)
-                    store(transitions, at + column, larger(chance, filled(0.0)))
+                    store(transitions, at + column, load(spare, now + row * n + column))
+                store(transitions, at + row, larger(load(transitions, at + row) + filled(1.0), filled(_ROUNDING)))

@@ -35,14 +35,12 @@ class Layout(NamedTuple):
 
     def stacked_starts(self) -> Ints:
         """Where each node's rows start if they may overwrite those that its parent has already taken up."""
-        parents, n_rows = self.parents.tolist(), self.n_rows.tolist()
-        starts, is_begun = [0] * len(parents), [False] * len(parents)
-        order = self.order.tolist()
-        is_first = {}
-        for node in order[:-1]:
-            is_first[node], is_begun[parents[node]] = not is_begun[parents[node]], True
-        for node in order[-2::-1]:
-            starts[node] = starts[parents[node]] + (0 if is_first[node] else n_rows[parents[node]])
+        parents, n_rows, downward = self.parents.tolist(), self.n_rows.tolist(), self.order[-2::-1].tolist()
+        first_children = {parents[node]: node for node in downward}
+        starts = [0] * len(parents)
+        for node in downward:
+            parent = parents[node]
+            starts[node] = starts[parent] + (0 if node == first_children[parent] else n_rows[parent])
         return np.array(starts)
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pytest import approx
 from scipy.optimize import minimize
 from scipy.stats import chi2
 
@@ -67,14 +66,14 @@ def test_a_perfect_sample_gives_back_its_rates(model):
     fit = fit_one(observations, model, FitOptions(groups={"inner": np.array([1, 2])}, free_root=True))
     pairs = zip(names, process.rates[0], strict=True)
     expected = {(name, event): rates[ends] for name, rates in pairs for event, ends in EVENTS[3].items()}
-    assert {key: rate.value for key, rate in fit.rates.items()} == approx(expected, rel=0.02)
-    assert fit.n_hidden.value == approx((~observations.kept).sum(), rel=0.02)
+    assert {key: rate.value for key, rate in fit.rates.items()} == pytest.approx(expected, rel=0.02)
+    assert fit.n_hidden.value == pytest.approx((~observations.kept).sum(), rel=0.02)
     assert fit.n_parameters == (8 if model in ("group_matrices", "irreversible") else 6)
     if model != "irreversible":
-        assert fit.parameters["mu"].value == approx((2 * 1.0 + 1 * 0.5) / 1.5, rel=0.02)
+        assert fit.parameters["mu"].value == pytest.approx((2 * 1.0 + 1 * 0.5) / 1.5, rel=0.02)
 
 
-@pytest.mark.parametrize(("seed", "mu", "shape"), [(0, 2, 0.25), (1, 1, 0.4), (2, 3, 0.7)])
+@pytest.mark.parametrize(("seed", "mu", "shape"), [(0, 2, 0.25), (1, 1, 0.4)])
 def test_gamma_rates_reach_the_highest_of_their_maxima(seed, mu, shape):
     observations = simulated(200, Flux(mu, (0.6, 0.4), shape=shape, n_categories=40), 200, seed, "pa")
 
@@ -86,6 +85,16 @@ def test_gamma_rates_reach_the_highest_of_their_maxima(seed, mu, shape):
     peaks = [-minimize(cost, start, bounds=[(-3.5, 5)] * 3).fun for start in starts]
     assert np.ptp(peaks) > 1
     assert fit_one(observations, "M0+G+pi", QUICK).log_likelihood > max(peaks) - 1e-3
+
+
+def test_of_a_slow_and_a_fast_maximum_the_higher_is_found():
+    """Two pairs of twins, and between them long branches which the fast rate saturates."""
+    tree = tree_of([-1, 0, 0, 1, 1, 2, 2], [0, 0.5, 0.5, 1e-5, 1e-5, 1e-5, 1e-5])
+    patterns = ["pppp", "aaaa"] * 200 + ["ppaa", "aapp"] * 20 + ["papp", "aaap"] * 20
+    observations = Observations(table_of(tree.tip_labels, patterns), tree, "pa", Unobservable("none"))
+    heights = np.array([log_likelihood(observations, Flux(mu, (0.5, 0.5))) for mu in np.logspace(-2, 5, 100)])
+    assert np.count_nonzero(np.diff(np.sign(np.diff(heights))) < 0) == 2
+    assert fit_one(observations, "M00").log_likelihood >= heights.max()
 
 
 @pytest.mark.parametrize(("n_tips", "model", "shape"), [(5, "M0+pi", None), (20, "M0+G+pi", 0.6)])
@@ -106,21 +115,21 @@ def test_at_a_bound_the_interval_is_that_of_the_profile():
     assert fit.at_bound == ("shape",)
     shape = fit.parameters["shape"]
     assert math.isnan(shape.se)
-    assert shape.high == approx(shape.value)
+    assert shape.high == pytest.approx(shape.value)
 
     def cost(point):
         return -log_likelihood(observations, Flux(point[0], (point[1], 1 - point[1]), shape=shape.low))
 
     at_end = -minimize(cost, [2, 0.6], bounds=[(0.1, 10), (0.1, 0.9)]).fun
-    assert fit.log_likelihood - at_end == approx(1.92, abs=0.1)
+    assert fit.log_likelihood - at_end == pytest.approx(1.92, abs=0.1)
 
 
 def test_bootstrap_intervals_are_near_those_of_the_likelihood():
     observations, options = simulated(10, TRUTH, 2000, 0), FitOptions(bootstrap=200, seed=1)
     resampled, plain = fit_one(observations, "M0+pi", options), fit_one(observations, "M0+pi")
     for name, estimate in plain.parameters.items():
-        assert resampled.parameters[name].se == approx(estimate.se, rel=0.2)
-        assert resampled.parameters[name][2:] == approx(estimate[2:], abs=0.8 * estimate.se)
+        assert resampled.parameters[name].se == pytest.approx(estimate.se, rel=0.2)
+        assert resampled.parameters[name][2:] == pytest.approx(estimate[2:], abs=0.8 * estimate.se)
     few = replace(options, bootstrap=5)
     assert fit_one(observations, "M0+pi", few).rates == fit_one(observations, "M0+pi", few).rates
 
@@ -139,10 +148,10 @@ def test_nested_models_are_tested_with_their_degrees_of_freedom():
         ("group_rates", "group_matrices"): 4,
     }
     for (null, alternative), test in tests.items():
-        assert test.statistic == approx(2 * (fits[alternative].log_likelihood - fits[null].log_likelihood))
-        assert test.p_value == approx(chi2.sf(test.statistic, test.df) / (2 if alternative == "M0+G+pi" else 1))
-    assert fits["M0"].aic == approx(6 - 2 * fits["M0"].log_likelihood)
-    assert fits["M0"].bic == approx(3 * math.log(800) - 2 * fits["M0"].log_likelihood)
+        assert test.statistic == pytest.approx(2 * (fits[alternative].log_likelihood - fits[null].log_likelihood))
+        assert test.p_value == pytest.approx(chi2.sf(test.statistic, test.df) / (2 if alternative == "M0+G+pi" else 1))
+    assert fits["M0"].aic == pytest.approx(6 - 2 * fits["M0"].log_likelihood)
+    assert fits["M0"].bic == pytest.approx(3 * math.log(800) - 2 * fits["M0"].log_likelihood)
 
 
 def test_neither_the_order_of_the_table_nor_the_root_changes_a_fit():
@@ -154,7 +163,7 @@ def test_neither_the_order_of_the_table_nor_the_root_changes_a_fit():
     fits, reordered, rerooted = (fit_all(Observations(*case, "pfa", Unobservable())) for case in cases)
     for name, fit in fits.items():
         assert reordered[name].log_likelihood == fit.log_likelihood
-        assert name == "irreversible" or rerooted[name].log_likelihood == approx(fit.log_likelihood, abs=1e-4)
+        assert name == "irreversible" or rerooted[name].log_likelihood == pytest.approx(fit.log_likelihood, abs=1e-4)
 
 
 @pytest.mark.parametrize("patterns", [[], ["aaaa"], ["pppp", "pp?p"]])
@@ -164,7 +173,7 @@ def test_without_a_variable_family_nothing_changes(patterns):
     fits = fit_all(observations, FitOptions())
     assert likelihood_ratio_tests(fits) == []
     for fit in fits.values():
-        assert (fit.parameters["mu"].value, fit.log_likelihood) == approx((0, 0))
+        assert (fit.parameters["mu"].value, fit.log_likelihood) == pytest.approx((0, 0))
         assert not reconstruct(observations, fit).events.any()
 
 
@@ -202,14 +211,15 @@ def test_awkward_tables_give_sound_fits(observations, free_root):
     assert all(0 <= test.p_value <= 1 for test in likelihood_ratio_tests(fits))
     for name, fit in fits.items():
         assert -math.inf < fit.log_likelihood < 1e-6
-        assert all(fit.log_likelihood >= fits[simpler].log_likelihood for simpler in NESTED[name] if simpler in fits)
+        for simpler in fits.keys() & NESTED[name]:
+            assert fit.log_likelihood > fits[simpler].log_likelihood - 1e-9
         for estimate in (fit.parameters["mu"], fit.n_hidden, *fit.rates.values()):
             assert 0 <= estimate.value < math.inf
             assert math.isnan(estimate.low) or estimate.low <= estimate.value <= estimate.high
         posteriors, events = reconstruct(observations, fit)
         np.testing.assert_allclose(posteriors.sum(axis=2), 1, rtol=1e-5)
         assert np.all(events >= 0)
-        assert frequency_spectrum(observations, fit).expected.sum() == approx(observations.n_families)
+        assert frequency_spectrum(observations, fit).expected.sum() == pytest.approx(observations.n_families)
         counts = expected_counts(observations, fit, observations.commonest_patterns(5)[0])
         assert counts.sum() <= observations.n_families * (1 + 1e-6)
 

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from regnum.kernels.flux.fitting import FitOptions, fit_models
 from regnum.kernels.flux.likelihood import class_chances, pattern_log_likelihoods
@@ -28,8 +27,8 @@ def fitted(shared, name, coding, model, hidden="no_present", **options):
 
 def assert_meets(fit, log_likelihood, **expected):
     estimates = fit.parameters | {event: rate for (_, event), rate in fit.rates.items()}
-    assert fit.log_likelihood == approx(log_likelihood, abs=0.01)
-    assert {name: estimates[name].value for name in expected} == approx(expected, rel=0.01)
+    assert fit.log_likelihood == pytest.approx(log_likelihood, abs=0.01)
+    assert {name: estimates[name].value for name in expected} == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -50,9 +49,11 @@ def test_phangorn_at_fixed_parameters(shared, name, shape, log_likelihood, log_h
 
     free, conditioned = (observed(shared, name, "pfa", hidden) for hidden in ("none", "no_present"))
     process = process_of(Flux(2, (0.6, 0.05, 0.35), 0.5, 2, shape), free.tree)
-    assert total(free) == approx(log_likelihood, abs=1e-5)
-    assert np.log(class_chances(conditioned, process, conditioned.tally)[0, 0]) == approx(log_hidden, abs=1e-9)
-    assert total(conditioned) == approx(log_likelihood - free.n_families * np.log(-np.expm1(log_hidden)), abs=1e-5)
+    assert total(free) == pytest.approx(log_likelihood, abs=1e-5)
+    assert np.log(class_chances(conditioned, process, conditioned.tally)[0, 0]) == pytest.approx(log_hidden, abs=1e-9)
+    assert total(conditioned) == pytest.approx(
+        log_likelihood - free.n_families * np.log(-np.expm1(log_hidden)), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,16 +78,16 @@ def test_indelmiss_estimates(shared, name, coding, model, log_likelihood, estima
     [("gardnerella", 0.067145, 0.064603, 0.089758), ("mycobacterium", 0.026833, 0.041075, 0.017347)],
 )
 def test_indelmiss_standard_errors(shared, name, mu, loss, gain):
-    assert fitted(shared, name, "pa", "M00").parameters["mu"].se == approx(mu, rel=0.01)
+    assert fitted(shared, name, "pa", "M00").parameters["mu"].se == pytest.approx(mu, rel=0.01)
     rates = fitted(shared, name, "pa", "M0+pi").rates
-    assert (rates["all", "loss"].se, rates["all", "gain"].se) == approx((loss, gain), rel=0.01)
+    assert (rates["all", "loss"].se, rates["all", "gain"].se) == pytest.approx((loss, gain), rel=0.01)
 
 
 def test_markophylo_with_three_states(shared):
     frequencies = {"pi_a": 0.125153, "pi_f": 0.066101, "pi_p": 0.808746}
     fit = fitted(shared, "hpylori", "pfa", "M0+pi")
     assert_meets(fit, -3174.446109, beta=0.24746, gamma=0.58232, decay=21.97724 * 0.125153, **frequencies)
-    assert fitted(shared, "hpylori", "pfa", "irreversible").log_likelihood == approx(-3174.443075, abs=1e-4)
+    assert fitted(shared, "hpylori", "pfa", "irreversible").log_likelihood == pytest.approx(-3174.443075, abs=1e-4)
 
 
 def test_markophylo_with_gamma_medians(shared):

@@ -9,8 +9,9 @@ from scipy.special import logsumexp
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.models import jc69
 from regnum.kernels.phylo.pruning import Likelihood, Pruning, site_log_likelihoods
+from regnum.kernels.phylo.quads import in_quads, out_of_quads
 from support.alignments import dna, random_model
-from support.trees import any_trees, caterpillar, tree_of
+from support.trees import any_trees, caterpillar, random_tree, tree_of
 
 N_STATES, N_CATEGORIES, N_SITES = 3, 2, 12
 
@@ -64,6 +65,28 @@ def test_the_gradient_gives_the_change_in_any_direction(case):
     expected = weights @ np.log(chances.sum(axis=0)).imag * 1e20
     by_transitions, by_root = pruned(*case).gradient(weights)
     assert np.vdot(by_transitions, along_transitions) + by_root @ along_root == pytest.approx(expected)
+
+
+@given(any_trees(), st.integers(2, 5), st.integers(1, 9))
+def test_many_models_in_shared_memory_are_each_as_if_alone(tree, n_states, n_models):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(n_states + 1, size=(len(tree.tips), 200), dtype=np.uint8)
+    pruning = Pruning(tree, Alignment(tuple(tree.tip_labels), rows, n_states))
+    transitions = rng.dirichlet(np.ones(n_states), (n_models, len(tree.parents) - 1, n_states))
+    roots = rng.dirichlet(np.ones(n_states), n_models)
+    together = out_of_quads(pruning.pattern_log_likelihoods(in_quads(transitions), in_quads(roots)), n_models)
+    for logs, matrices, root in zip(together, transitions, roots, strict=True):
+        alone = Likelihood(pruning, matrices[:, None], root).site_log_likelihoods
+        np.testing.assert_allclose(logs[pruning.alignment.patterns.of_sites], alone, atol=1e-12)
+
+
+def test_a_node_has_a_row_for_each_pattern_of_its_tips():
+    rng = np.random.default_rng(0)
+    tree, rows = random_tree(40, rng), rng.choice(3, (40, 500), p=[0.8, 0.1, 0.1]).astype(np.uint8)
+    n_rows = Pruning(tree, Alignment(tuple(tree.tip_labels), rows, 3)).layout.n_rows
+    for node, tips in enumerate(tree.sum_below([1 << row for row in range(40)])):
+        below = rows[[row for row in range(40) if tips >> row & 1]]
+        assert len(below) == 1 or n_rows[node] == np.unique(below, axis=1).shape[1]
 
 
 @pytest.mark.parametrize("tree", [caterpillar(1500), tree_of([-1] + [0] * 1500, [1] * 1501)])
