@@ -16,13 +16,11 @@ from regnum.kernels.flux.models import Reversible
 from regnum.kernels.flux.observations import Observations
 
 # All in natural logarithms of a factor on the rates at the point that is looked from.
-_LADDER = np.array([-16, -12, -9, -7, -5.5, -4.5, *np.arange(-3.6, 3.7, 0.6), 4.4, 5.4, 6.6, 8, 10])
-_RUNGS = np.concatenate([np.arange(-16, -4, 0.5), np.arange(-4, 4, 0.1), np.arange(4, 10.1, 0.25)])
-_FACTORS = np.concatenate([np.arange(-5, -2, 0.25), np.arange(-2, 2.5, 0.15), np.arange(2.5, 7.1, 0.25)])
+_LADDER = np.r_[-16, -12, -9, -7, -5.5, -4.5, -3.7, -3, -2.4:2.5:0.3, 2.9, 3.5, 4.3, 5.3, 6.6, 8, 10]
+_RUNGS = np.r_[-16:-4:0.5, -4:-1.55:0.1, -1.5:2.47:0.05, 2.5:3.95:0.1, 4:10.1:0.25]
+_FACTORS = np.r_[-5:-1.6:0.25, -1.5:1.45:0.1, 1.5:7.1:0.25]
 # The gaps between categories grow as one over the shape, so small shapes lie closer.
-_LOG_SHAPES = -np.log(
-    [50, 42, 35, 29, 24, 20, 16.5, 13.5, 11, 9, 7, 5.5, 4, 3, 2.2, 1.6, 1.1, 0.7, 0.4, 0.2, 0.07, 0.01]
-)
+_LOG_SHAPES = np.r_[-3.912:-2:0.18, -1.9:1.7:0.24, 2.1, 2.7, 3.5, 4.6]
 _ZOOMS, _AROUND = (1 / 2, 1 / 6), np.mgrid[-2:3, -2:3].reshape(2, -1).T  # in cells of the grid
 
 _MOST_LOOKS, _MOST_STARTS = 4, 6

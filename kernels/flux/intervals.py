@@ -17,6 +17,7 @@ from regnum.kernels.flux.climbing import Peak, Surface, climb
 
 _Z = 1.959963984540054  # the normal distribution's 97.5% point
 _LOOSE = 0.35  # the standard error of an axis beyond which it is profiled
+_LOOSE_ON_A_RIDGE = 0.12  # the same once any axis is, since a ridge bends the others too
 _FLAT = 1e-6  # a curvature that cannot be told from rounding
 _NUDGE = 1e-5
 _PROFILE_TOLERANCE = 1e-3
@@ -48,7 +49,8 @@ def likelihood_spread(surface: Surface, peak: Peak, quantities: Quantities) -> S
     is_firm = _firm_axes(curvature, ~is_at_bound)
     top = _Station(0, values, _errors(jacobian, curvature, is_firm))
     lows, highs = values - _Z * top.errors, values + _Z * top.errors
-    for axis in np.flatnonzero(~is_firm).tolist():
+    is_profiled = ~is_firm if is_firm.all() else ~is_firm | ~_firm_axes(curvature, ~is_at_bound, _LOOSE_ON_A_RIDGE)
+    for axis in np.flatnonzero(is_profiled).tolist():
         for end in surface.bounds[:, axis].tolist():
             before = top
             for station in _profile(surface, peak, axis, end, quantities):
@@ -106,10 +108,10 @@ def _linearised(quantities: Quantities, point: Floats) -> tuple[Floats, Floats2]
     return values[0], (values[1:] - values[0]) / _NUDGE
 
 
-def _firm_axes(curvature: Floats2, is_free: Mask) -> Mask:
+def _firm_axes(curvature: Floats2, is_free: Mask, loose: float = _LOOSE) -> Mask:
     """Set aside the loosest axis until, with those held still, the others are firm."""
     axes: Ints = np.flatnonzero(is_free)
-    while len(axes) and (variances := _covariance(curvature[axes][:, axes]).diagonal()).max() > _LOOSE**2:
+    while len(axes) and (variances := _covariance(curvature[axes][:, axes]).diagonal()).max() > loose**2:
         axes = np.delete(axes, variances.argmax())
     return np.bincount(axes, minlength=len(is_free)) > 0
 
