@@ -1,7 +1,7 @@
 """What runs on a worker, or in process: read, compute, write to staging, and return a commit as the receipt."""
 
+import traceback
 import uuid
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.job import LeftOutError, Stages
 from regnum.pipeline.engine.plan import Assignment
 from regnum.pipeline.engine.stages import GenomeStage, Part, PartStage, Text, random_stream
-from regnum.storage.errors import InputError, RunError
+from regnum.storage.errors import InputError, RefusedError, RunError
 from regnum.storage.results.arrays import Tile, write_tile
-from regnum.storage.results.log import Commit, Failure, StoredFile
+from regnum.storage.results.log import Commit, Failure, State, StoredFile
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.shards import RowWriter
 from regnum.storage.results.snapshot import Snapshot
@@ -104,19 +104,34 @@ class PartTask:
         return self.stage.name
 
     def __call__(self) -> Commit:
+        """A fault of the stage comes back as a failure, so that others can go on. One of the disk stops the run."""
+        try:
+            return self._compute()
+        except (OSError, RunError):
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            reason = f"met a fault in regnum itself ({type(error).__name__} in {place.name}: {error}). Please report it"
+            if isinstance(error, MemoryError | RefusedError):
+                reason = "ran out of memory" if isinstance(error, MemoryError) else str(error)
+            return Commit(State(failures={self.part.label: Failure(stage=self.stage.name, path="", reason=reason)}))
+
+    def _compute(self) -> Commit:
         folder, receipt = self.inputs.folder, Commit()
-        tables: dict[str, list[Rows]] = defaultdict(list)
-        for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
-            if isinstance(output, Tile):
-                write_tile(folder, self.arrays[output.array.name], output)
-            elif isinstance(output, Text):
-                receipt.put.files[output.path] = self._staged(output)
-            else:
-                tables[output.table.name].append(output)
-        for table in (output for output in self.stage.outputs if isinstance(output, Table)):
-            with RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=False) as writer:
-                writer.add(self.unit, *tables[table.name])
-            receipt.put.files[writer.path] = writer.record
+        writers: dict[str, RowWriter] = {}
+        with ExitStack() as stack:
+            for table in (output for output in self.stage.outputs if isinstance(output, Table)):
+                writer = RowWriter(folder, self.staging, table, self.stage.full_name, by_genome=False)
+                writers[table.name] = stack.enter_context(writer)
+                writer.add(self.unit)
+            for output in self.stage.run(self.inputs, self.part, random_stream(0, self.key)):
+                if isinstance(output, Tile):
+                    write_tile(folder, self.arrays[output.array.name], output)
+                elif isinstance(output, Text):
+                    receipt.put.files[output.path] = self._staged(output)
+                else:
+                    writers[output.table.name].extend(output)
+        receipt.put.files |= {writer.path: writer.record for writer in writers.values()}
         return receipt
 
     def _staged(self, text: Text) -> StoredFile:
