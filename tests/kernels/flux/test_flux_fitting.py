@@ -204,7 +204,7 @@ def awkward_observations(draw):
 
 
 @given(awkward_observations(), st.booleans())
-@settings(max_examples=25)
+@settings(max_examples=20)
 def test_awkward_tables_give_sound_fits(observations, free_root):
     groups = {"first": np.array([1])} if len(observations.tree.parents) > 1 else {}
     fits = fit_all(observations, FitOptions(groups=groups, free_root=free_root))

@@ -15,6 +15,8 @@ def test_a_gamma_rate_is_the_mean_of_its_slice(shape, n_categories):
     borders = gamma.ppf(np.linspace(0, 1, n_categories + 1))
     means = [gamma.expect(lb=borders[k], ub=borders[k + 1], conditional=True) for k in range(n_categories)]
     np.testing.assert_allclose(gamma_rates(shape, n_categories), means, rtol=1e-6)
+    medians = gamma.ppf((np.arange(n_categories) + 0.5) / n_categories)
+    np.testing.assert_allclose(gamma_rates(shape, n_categories, medians=True), medians / medians.mean())
 
 
 @pytest.mark.parametrize("n_states", [2, 3, 4, 20])
