@@ -8,7 +8,8 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,13 +18,13 @@ import pandas as pd
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from benchmarks.timing import Bench, Timing, measure
+from benchmarks.timing import Bench, Timing
 from regnum.kernels.homology.thresholds import PRESETS, Thresholds
 
 _COLUMNS = ["qseqid", "sseqid", "evalue", "qstart", "qend", "sstart", "send", "qlen", "slen"]
 _DIAMOND_MODES = {"--fast": ["--fast"], "default": [], "--sensitive": ["--sensitive"]}
 _STRICT = PRESETS["strict"]
-_BLAST_SAMPLE, _DIAMOND_SAMPLE = 100, 3000  # queries, where all would take hours
+_BLAST_SAMPLE, _DIAMOND_SAMPLE = 100, 6000  # queries, where all would take hours
 
 # Given a clade's folder, a preset, and whether to search the DNA too.
 _OURS = """import json, sys, time, numpy as np
@@ -60,6 +61,11 @@ if searches_dna:
         coverage[hits.query] = hits.coverage
         notes["calls"][path.stem] = queries[wanted].tolist(), coverage[wanted].tolist()
 (folder / "notes.json").write_text(json.dumps(notes))
+"""
+# A child's peak memory is at least that of its parent, and this process grows large.
+_LAUNCHER = """import json, pathlib, sys
+from benchmarks.timing import Bench
+print(json.dumps(vars(Bench(pathlib.Path(), int(sys.argv[1])).median(sys.argv[2:], keep_results=True))))
 """
 
 
@@ -105,7 +111,7 @@ def run(bench: Bench, species: str | None = None, genera: str | None = None, anc
         return folder
 
     bench.heading("Families of simulated genomes of one species")
-    for n_genomes in (1000, 100):  # first, as a child's peak memory is at least that of this process
+    for n_genomes in (1000, 100):
         timing, notes = _ours(bench, make(n_genomes, 0.05, ancestors or ""), "strict", searches_dna=False)
         bench.row(f"`find_families`, {n_genomes:,} genomes", timing, f"{notes['work']:.1f} s of work")
     _many(bench, _Clade.read(folder), timing)
@@ -158,22 +164,21 @@ def _many(bench: Bench, clade: _Clade, ours: Timing) -> None:
     with_dna, notes = _ours(bench, clade.folder, "strict", searches_dna=True)
     scale = n_genomes / len(notes["calls"])
 
-    def extrapolated(one: Timing, sample: Timing, size: int) -> Timing:
-        cpu = one.cpu + (sample.cpu - one.cpu) * (len(distinct) - 1) / (size - 1)
-        return Timing(cpu, cpu * sample.wall / sample.cpu, sample.megabytes)
+    def extrapolated(search: Callable[[Path], tuple[Timing, pd.DataFrame]], size: int) -> tuple[Timing, Any]:
+        """Along the line through two sizes of sample, which leaves out what is paid only once."""
+        (few, _), (more, hits) = (search(clade.write("sample.faa", shuffled[:n])) for n in (size // 3, size))
+        cpu = more.cpu + (more.cpu - few.cpu) * (len(distinct) - size) / (size - size // 3)
+        return Timing(cpu, cpu * more.wall / more.cpu, more.megabytes), clade.links(hits, _STRICT)
 
-    first = clade.write("first.faa", shuffled[:1])
-    timing, hits = _blast("blastp", clade.write("sample.faa", shuffled[:_BLAST_SAMPLE]), subjects)
-    blast, links = extrapolated(_blast("blastp", first, subjects)[0], timing, _BLAST_SAMPLE), clade.links(hits, _STRICT)
+    blast, links = extrapolated(partial(_blast, "blastp", subjects=subjects), _BLAST_SAMPLE)
     inside = f"{np.mean(component[links[0]] == component[links[1]]):.2%} of its links lie inside regnum's families"
     bench.row(
         f"`blastp`, from {_BLAST_SAMPLE} queries", blast, f"{_ratios(blast.cpu, ours.cpu, notes['work'])}; {inside}"
     )
-    sample, truth = clade.write("sample.faa", shuffled[:_DIAMOND_SAMPLE]), set(zip(*links.tolist(), strict=True))
+    truth = set(zip(*links.tolist(), strict=True))
     for label in ("--fast", "default"):
-        timing, hits = _diamond(sample, subjects, _DIAMOND_MODES[label])
-        timing = extrapolated(_diamond(first, subjects, _DIAMOND_MODES[label])[0], timing, _DIAMOND_SAMPLE)
-        share = len(truth.intersection(zip(*clade.links(hits, _STRICT).tolist(), strict=True))) / len(truth)
+        timing, links = extrapolated(partial(_diamond, subjects=subjects, mode=_DIAMOND_MODES[label]), _DIAMOND_SAMPLE)
+        share = len(truth.intersection(zip(*links.tolist(), strict=True))) / len(truth)
         outcome = f"{_ratios(timing.cpu, ours.cpu, notes['work'])}; finds {share:.2%} of BLAST's links"
         bench.row(f"`diamond` {label}, from {_DIAMOND_SAMPLE:,} queries", timing, outcome)
 
@@ -187,9 +192,13 @@ def _many(bench: Bench, clade: _Clade, ours: Timing) -> None:
     )
 
 
+def _measure(command: Sequence[str | Path], repeats: int = 1) -> Timing:
+    return Timing(**json.loads(subprocess.check_output([sys.executable, "-c", _LAUNCHER, str(repeats), *command])))
+
+
 def _ours(bench: Bench, folder: Path, preset: str, *, searches_dna: bool) -> tuple[Timing, dict[str, Any]]:
     command = ["env", "OPENBLAS_NUM_THREADS=1", sys.executable, "-c", _OURS, str(folder), preset, str(searches_dna)]
-    timing = bench.median(command)
+    timing = _measure(command, bench.repeats)
     return timing, json.loads((folder / "notes.json").read_text())
 
 
@@ -211,19 +220,19 @@ def _hits(path: Path) -> pd.DataFrame:
 
 def _blast(program: str, queries: Path, subjects: Path, *options: str) -> tuple[Timing, pd.DataFrame]:
     database, out = queries.with_name("blast"), queries.with_name("hits.tsv")
-    making = measure(
+    making = _measure(
         ["makeblastdb", "-in", subjects, "-dbtype", "prot" if program == "blastp" else "nucl", "-out", database]
     )
     options = ("-evalue", "1e-10", "-max_target_seqs", "5000", "-outfmt", " ".join(["6", *_COLUMNS]), *options)
-    searching = measure([program, "-query", queries, "-db", database, "-out", out, *options])
+    searching = _measure([program, "-query", queries, "-db", database, "-out", out, *options])
     return _sum([making, searching]), _hits(out)
 
 
 def _diamond(queries: Path, subjects: Path, mode: list[str]) -> tuple[Timing, pd.DataFrame]:
     database, out = queries.with_name("diamond"), queries.with_name("hits.tsv")
-    making = measure(["diamond", "makedb", "--in", subjects, "-d", database, "-p", "1"])
+    making = _measure(["diamond", "makedb", "--in", subjects, "-d", database, "-p", "1"])
     options = ["-p", "1", "-e", "1e-10", "-k", "0", *mode, "--outfmt", "6", *_COLUMNS]
-    searching = measure(["diamond", "blastp", "-q", queries, "-d", database, "-o", out, *options])
+    searching = _measure(["diamond", "blastp", "-q", queries, "-d", database, "-o", out, *options])
     return _sum([making, searching]), _hits(out)
 
 

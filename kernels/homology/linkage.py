@@ -83,8 +83,8 @@ def _worth_retrying(misses: Ints2, roots: Ints, stand_ins: Ints) -> Ints2:
     pairs = low * len(roots) + high
     order = np.lexsort((-misses[:, 4], pairs))
     ranks = np.arange(len(order)) - np.searchsorted(pairs[order], pairs[order])
-    chosen: Ints = order[(ranks < _MISSES_RETRIED) & (low != high)[order]]
-    return misses[chosen]
+    chosen: Ints2 = misses[order[(ranks < _MISSES_RETRIED) & (low != high)[order]]]
+    return chosen
 
 
 def _members(stand_ins: Ints, wanted: Ints2) -> Ints:
