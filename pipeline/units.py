@@ -7,18 +7,20 @@ from regnum.storage.errors import RefusedError
 from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
 from regnum.storage.results.log import State
 
-_LONGEST = 80
+_MOST_BYTES = 80
 _OF_GENOMES_RRNA = re.compile("[SL]SU(_(archaea|bacteria|eukarya|mitochondria))?", re.IGNORECASE)
 
 
 def checked_name(name: str) -> str:
     if name != name_from(name, ""):
-        raise RefusedError(f"the name {name!r} cannot be used. Use letters, digits, _ and -, and not SSU or LSU.")
+        raise RefusedError(
+            f"the name {name!r} cannot be used. Use up to 80 letters, digits, _ and -, and not SSU or LSU."
+        )
     return name
 
 
 def name_from(text: str, otherwise: str) -> str:
-    name = re.sub(r"[^\w-]+", "_", text).strip("_-")[:_LONGEST] or otherwise
+    name = re.sub(r"[^\w-]+", "_", text).encode()[:_MOST_BYTES].decode(errors="ignore").strip("_-") or otherwise
     return f"{name}_supplied" if _OF_GENOMES_RRNA.fullmatch(name) else name
 
 

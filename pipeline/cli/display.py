@@ -34,7 +34,7 @@ def print_summary(results: "Results", *, quiet: bool) -> None:
         lines += [f"Report: {results.report_path}"] * results.is_reported
     if not quiet or summary.failed:
         lines.append(
-            f"{'Done' if summary.computed or summary.failed else 'Up to date'} in {duration(summary.seconds)}: "
+            f"{'Done' if summary.is_changed or summary.failed else 'Up to date'} in {duration(summary.seconds)}: "
             f"{len(summary.computed):,} computed, {summary.n_unchanged:,} unchanged, {len(summary.failed):,} failed."
         )
     for line in lines:
@@ -55,7 +55,10 @@ def print_status(path: str, status: "Status") -> None:
         lines.append(f"A run is at work: process {status.writer['pid']} on {status.writer['host']}.")
     elif status.runs and not status.runs[-1]["finished"]:
         lines.append("The last run did not finish. Run its command again to resume.")
-    lines.append("Options: " + ", ".join(f"{name}={value}" for name, value in status.options.items()))
+    if options := {name: value for name, value in status.options.items() if not name.startswith("@")}:
+        lines.append("Options: " + ", ".join(f"{name}={value}" for name, value in options.items()))
+    if units := [_unit(name[1:], value) for name, value in status.options.items() if name not in options]:
+        lines.append("Clades, tables and alignments (--json has their options):" + listing(units, 20))
     if status.failures:
         lines.append("Failed:" + _failures(status.failures))
     runs = [
@@ -66,6 +69,13 @@ def print_status(path: str, status: "Status") -> None:
     print_table(
         ["name", "rows", "MB", "path"], [(i.name, i.rows, round(i.bytes / 1e6, 2), i.path) for i in status.items]
     )
+
+
+def _unit(name: str, stored: Mapping[str, Any]) -> str:
+    origin = (
+        f"by {stored['by']}" if "by" in stored else f"from {stored.get('path') or stored.get('place') or 'genomes'}"
+    )
+    return f"{name}: {stored['analysis']}, {origin}"
 
 
 def print_query(results: "Results", sql: str) -> None:

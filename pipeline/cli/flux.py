@@ -15,11 +15,14 @@ from regnum.pipeline.cli.options import (
     Option,
     with_options,
 )
+from regnum.storage.errors import RunError
+from regnum.storage.wording import listing
 
 _NOTES_SHOWN = 20
 _MAIN_FITS = """
-SELECT clade, n_genomes AS genomes, n_families AS families, round(tree_length, 5) AS tree_length, coding,
-    model, round(f.log_likelihood, 2)::VARCHAR AS log_likelihood, round(mu, 4) AS mu
+SELECT clade, n_genomes AS genomes, n_families AS families, printf('%.4g', tree_length) AS tree_length, coding,
+    model, round(f.log_likelihood, 2)::VARCHAR AS log_likelihood,
+    if(is_mu_known, printf('%.5g', mu), NULL) AS mu
 FROM flux_fits f JOIN flux_trees USING (clade) WHERE is_main ORDER BY 1
 """
 
@@ -50,7 +53,7 @@ _STATE_OPTIONS = (
     _choice("query", "median longest shortest", "The member that the DNA is searched for. [default: median]"),
     _choice("breaks", "unsure fragment present", "The state of a gene that a contig's end cuts. [default: unsure]"),
     _switch("stops-truncate", "Call a full-length match with a stop codon a fragment."),
-    click.option("--seeds", metavar="NAME", help="What alignments start from. [default: auto, by the divergence]"),
+    _choice("seeds", "auto fast medium sensitive", "What alignments start from. [default: auto, by the divergence]"),
     _switch("exact", "Compare every distinct protein, not one of each near-identical set."),
     click.option("--search-size", type=int, metavar="RESIDUES", help="For E-values. [default: the clade's]"),
 )
@@ -84,7 +87,7 @@ _MODEL_OPTIONS = (
     click.option("--main-model", metavar="NAME|best", help="For the history and the report's rates. [default: M0+pi]"),
     _switch("history", "Ancestral states, events per branch and expected patterns. [default: history]"),
     _switch("robustness", "Repeat under both presets and all three queries, and compare the closest pair."),
-    click.option("--pair", nargs=2, metavar="ID ID", help="Lengths and Ka/Ks of these genomes' reciprocal best hits."),
+    click.option("--pair", metavar="ID,ID|none", help="Lengths and Ka/Ks of these genomes' reciprocal best hits."),
 )
 
 
@@ -114,6 +117,9 @@ def flux(*, allow_failures: bool, **arguments: Any) -> None:
         notes[_NOTES_SHOWN:] = ["The table notes has more."] * (len(notes) > _NOTES_SHOWN)
         print_report_path(results, *notes, with_path=results.summary is None)
     finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
+    if "flux_states" not in results.tables:
+        reasons = results.notes("flux_families") if arguments["quiet"] else []
+        raise RunError(f"no clade has states.{listing(reasons)}")
 
 
 @click.command(short_help="Write a clade's states as Roary or Panaroo would.")

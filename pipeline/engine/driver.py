@@ -28,6 +28,7 @@ class Summary:
     """What one run did."""
 
     computed: frozenset[str]
+    is_changed: bool  # it may be, with no genome computed, by another option across genomes
     n_unchanged: int
     failed: Mapping[str, Failure]
     left_out: Mapping[str, str]  # why, by genome
@@ -60,6 +61,7 @@ def run_job(job: Job, folder: Folder, resources: Resources, progress: Progress, 
         named = {subject.id for subject in job.subjects}
         return Summary(
             computed=frozenset(genomes.computed),
+            is_changed=store.run in store.state.runs,
             n_unchanged=len(named - genomes.computed - genomes.failed.keys() - genomes.left_out.keys()),
             failed=dict(sorted(genomes.failed.items())),
             left_out=dict(sorted({**job.left_out, **genomes.left_out}.items())),

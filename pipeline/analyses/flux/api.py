@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from regnum.pipeline import registry
 from regnum.pipeline.analyses.flux.analysis import ANALYSIS
-from regnum.pipeline.analyses.flux.clades import Request, default_name
+from regnum.pipeline.analyses.flux.clades import Request, place_of
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_genomes
 from regnum.pipeline.analyses.flux.options import STATE_DEFAULTS, CladeOptions, checked_choices
 from regnum.pipeline.analyses.flux.supplied import TableOptions, read_supplied
@@ -69,7 +69,7 @@ def flux(
 
     def clades(cells: Mapping[str, Mapping[str, str]], named: Collection[str]) -> dict[str, Any]:
         column = by and ("" if by == "none" else as_column(by))
-        settings = request.for_genomes(cells, named, name, column, default_name(paths or sources))
+        settings = request.for_genomes(cells, named, name, column, place_of(paths or sources))
         progress_of(options).say(*(f"{line}." for line in request.notes))
         return settings
 

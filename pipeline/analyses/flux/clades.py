@@ -15,19 +15,19 @@ from regnum.pipeline.units import as_stored, name_from, name_of_file
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick, parse_newick
 from regnum.storage.results.log import State, in_unit
-from regnum.storage.wording import listing
+from regnum.storage.wording import counted, listing
 
 _BY, _INHERITED = "flux_by", "flux_choices"  # the settings that a new clade of genomes starts from
 
 
-def default_name(paths: Sequence[str]) -> str:
-    """The folder that holds the inputs, or the one archive or sheet."""
+def place_of(paths: Sequence[str]) -> str:
+    """What a clade is named after: the folder that holds the inputs, or the one archive or sheet."""
     if len(paths) == 1 and paths[0].lower().endswith((".zip", ".txt", ".tsv", ".csv", ".xlsx")):
-        return name_of_file(paths[0], "genomes")
+        return os.path.abspath(paths[0])
     folder = os.path.commonpath([os.path.abspath(path) for path in paths]) if paths else ""
     while folder and not os.path.isdir(folder):  # a file, or a pattern
         folder = os.path.dirname(folder)
-    return name_from(os.path.basename(folder), "genomes")
+    return folder
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Request:
         named: Collection[str],
         name: str | None,
         by: str | None,
-        default: str,
+        place: str,
     ) -> dict[str, Any]:
         """The new settings. `cells` are the sheet's, of all genomes, and `named` are those that the run was given."""
         stored, settings = self.state.units_of("flux"), dict[str, Any]({} if by is None else {_BY: by})
@@ -60,26 +60,38 @@ class Request:
         elif name in stored and not named:
             clades = {name: stored[name]}
         elif named or not stored:
-            clades = self._joined(name or default, named or everyone, is_named=bool(name))
+            clades = self._joined(name, place, named or everyone)
         elif name:
             raise RefusedError(f"no clade is named {name}. Give its genomes. The clades are:{listing(sorted(stored))}")
         else:
             clades = {name: clade for name, clade in stored.items() if "genomes" in clade}
 
         inherited = self.state.settings.get(_INHERITED, {})
-        settings[_INHERITED] = inherited | {key: each for key, each in self.given.items() if key not in NAMING_GENOMES}
+        if not name:  # a named clade is how one tries other options on the side
+            settings[_INHERITED] = inherited | {key: self.given[key] for key in self.given.keys() - NAMING_GENOMES}
+        if clades.keys() - stored.keys() and (taken := sorted(inherited.keys() - self.given.keys())):
+            options = ", ".join(f"--{key.replace('_', '-')} {inherited[key]}" for key in taken)
+            self.notes.append(f"New clades inherit {options}")
         clades = {name: {"analysis": "flux", "choices": inherited} | clade for name, clade in clades.items()}
-        return settings | self.with_choices(clades, {name: clade["genomes"] for name, clade in clades.items()})
+        unread = self.state.known_genomes - self.state.sources.keys()
+        return settings | self.with_choices(
+            clades, {key: set(each["genomes"]) - unread for key, each in clades.items()}
+        )
 
     def with_choices(
         self, clades: Mapping[str, Mapping[str, Any]], genomes: Mapping[str, Collection[str]]
     ) -> dict[str, Any]:
         """The settings of these clades, with the choices that were given. Any that cannot work are refused."""
-        given, settings = self._with_ids({genome for each in genomes.values() for genome in each}), {}
+        has_tree = any({**clade["choices"], **self.given}.get("tree_file") for clade in clades.values())
+        given, settings = self._with_ids({genome for each in genomes.values() for genome in each}, has_tree), {}
+        for names in (given.get("pair", ()), *(tips for *_, tips in given.get("branch_group", ()))):
+            if names and not any(set(names).issubset(each) for each in genomes.values()):
+                raise RefusedError(f"{' and '.join(names)} are in different clades, so nothing can compare them.")
         for name, clade in clades.items():
             self._refuse_other_states(name, clade["choices"])
             own = given if len(clades) == 1 else _share_of(given, set(genomes[name]), genomes.values())
             choices = {**clade["choices"], **own}
+            _refuse_idle_models(own, choices)
             if (rooting := Rooting.among(choices)).tree_file and len(genomes[name]) > 1:
                 tree, _ = users_tree(rooting, genomes[name], self.notes if "tree" in own else [])
                 branches_by_group(tree, choices.get("branch_group", ()))
@@ -92,13 +104,21 @@ class Request:
             raise RefusedError(f"the name {name} is taken by a supplied table. Give another --name, or remove that.")
         return name, clade
 
-    def _joined(self, name: str, genomes: Collection[str], *, is_named: bool) -> dict[str, dict[str, Any]]:
-        name, clade = self._clade(name)
-        if (n_new := len(set(genomes) - set(clade["genomes"]))) and clade["genomes"]:
-            self.notes.append(f"The clade {name} has {len(clade['genomes']):,} genomes, and gains {n_new:,}")
-        elif n_new and self.state.units_of("flux") and not is_named:
+    def _joined(self, given: str | None, place: str, genomes: Collection[str]) -> dict[str, dict[str, Any]]:
+        name, clade = self._clade(given or (name_of_file(place, "genomes") if place else "genomes"))
+        new = set(genomes) - set(clade["genomes"])
+        if not given and clade["genomes"] and len(new) == len(genomes) and clade.get("place", place) != place:
+            raise RefusedError(
+                f"the clade {name} is stored from {clade['place']}. Give --name {name} to add these genomes to it, or "
+                "another --name for a clade of their own."
+            )
+        if new and clade["genomes"]:
+            self.notes.append(
+                f"The clade {name} has {counted(len(clade['genomes']), 'genome')}, and gains {len(new):,}"
+            )
+        elif new and self.state.units_of("flux") and not given:
             self.notes.append(f"These genomes make the new clade {name}. To add them to a stored one, give its --name")
-        return {name: clade | {"genomes": sorted({*clade["genomes"], *genomes})}}
+        return {name: {"place": place} | clade | {"genomes": sorted({*clade["genomes"], *genomes})}}
 
     def _split(self, cells: Mapping[str, str], by: str) -> dict[str, dict[str, Any]]:
         """The clades of a column are made anew from all genomes, so that one whose cell has changed moves."""
@@ -114,7 +134,7 @@ class Request:
             clades[name] = clade | {"genomes": sorted({*kept, *own})} | ({} if kept else {"by": by})
         return clades
 
-    def _with_ids(self, genomes: Collection[str]) -> dict[str, Any]:
+    def _with_ids(self, genomes: Collection[str], has_tree: bool) -> dict[str, Any]:
         """The choices, with every genome under its id."""
 
         def ids(option: str, names: Sequence[str], *, may_be_tips: bool = False) -> list[str]:
@@ -128,7 +148,7 @@ class Request:
 
         given = dict(self.given)
         if "outgroup" in given:
-            given["outgroup"] = ids("outgroup", given["outgroup"], may_be_tips=bool(given.get("tree_file")))
+            given["outgroup"] = ids("outgroup", given["outgroup"], may_be_tips=has_tree)
         if "pair" in given:
             given["pair"] = ids("pair", given["pair"])
         if "branch_group" in given:
@@ -149,6 +169,14 @@ class Request:
                 f"the states of {name} were made under other options:{listing(differing)}\n"
                 "Leave these options out to inherit them, add --recompute to redo the clade, or give another --name."
             )
+
+
+def _refuse_idle_models(given: Mapping[str, Any], choices: Mapping[str, Any]) -> None:
+    asked = [*given.get("models", ()), given.get("main_model", "")]
+    if not choices.get("branch_group") and (idle := [name for name in asked if name.startswith("group_")]):
+        raise RefusedError(f"the model {idle[0]} needs a --branch-group in each clade that it is fitted to.")
+    if (main := given.get("main_model", "best")) not in ("best", *(choices.get("models") or [main])):
+        raise RefusedError(f"--main-model {main} is not among the --models, which are {','.join(choices['models'])}.")
 
 
 def _share_of(given: Mapping[str, Any], own: set[str], clades: Collection[Collection[str]]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from regnum.pipeline.analyses.flux.families import MEMBERS
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_states
 from regnum.pipeline.inputs import refuse_other_than
 from regnum.pipeline.results import PathLike, Results, open_results, replacing
+from regnum.pipeline.units import as_stored
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats import pangenome_export as writing
 from regnum.storage.results.snapshot import Snapshot
@@ -49,6 +50,7 @@ def _clade(snapshot: Snapshot, name: str | None) -> str:
     ]
     if not clades:
         raise RefusedError(f"{snapshot.folder} holds no states. regnum flux makes them.")
+    name = name and as_stored(name, "flux", snapshot.state)
     if name not in clades and (name or len(clades) > 1):
         raise RefusedError(f"say with --clade which of these is meant:{listing(clades)}")
     return name or clades[0]

@@ -29,7 +29,7 @@ MOST_GENOMES = 5000
 _TRIED_FIRST, _TRIED_FIRST_ABOVE = 6, 40  # genomes; so that a whole kingdom is turned down in seconds, not hours
 _SECONDS_PER_GENOME = 0.1
 _POOR = 0.5
-_BY_TAXON = "Give close relatives only, or split them with --by genus"
+_BY_TAXON = "Take the clade out with regnum remove, and split its genomes with --by genus"
 
 MEMBERS = Table(
     "flux_families",
@@ -110,7 +110,7 @@ class FindFamilies(PartStage):
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         genomes = stored_among(inputs, self.genomes)
-        return [Part(genomes=genomes, seconds=_SECONDS_PER_GENOME * len(genomes))]
+        return [Part(genomes=genomes, seconds=_SECONDS_PER_GENOME * len(genomes))] if self.genomes else []
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
         genomes = part.genomes or ()
@@ -201,7 +201,7 @@ class FindFamilies(PartStage):
         if not members.has_core:
             yield (
                 f"{self.unit}: its genomes are too distant to share a core. {members.is_core.sum():,} of "
-                f"{len(members.n_genes):,} families have one copy in each. {_BY_TAXON}; or give --tree, and they are "
+                f"{len(members.n_genes):,} families have one copy in each. {_BY_TAXON}. Or give --tree, and they are "
                 "analysed as they are."
             )
         shares = members.shares_of(2 * members.spread > len(genomes))

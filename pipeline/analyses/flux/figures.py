@@ -221,7 +221,8 @@ def _draw_pair(canvas: Canvas, rows: pd.DataFrame) -> None:
 def clade_figures(source: Source) -> list[Figure]:
     """A tree from gene content has no lengths of its own to set rates against."""
     rows = source.frame(
-        """WITH fits AS (FROM flux_fits JOIN flux_trees USING (clade) WHERE source != 'content' AND mu > 0)
+        """WITH fits AS (FROM flux_fits JOIN flux_trees USING (clade) WHERE source != 'content' AND mu > 0
+            AND is_mu_known)
         SELECT clade, own.tree_length, own.mu, own.pi_a, with_gamma.shape, own.beta, own.gamma,
             absent.mu AS mu_f_as_a, present.mu AS mu_f_as_p
         FROM (FROM fits WHERE model = 'M0+pi' AND coding IN ('pfa', 'pa')) own

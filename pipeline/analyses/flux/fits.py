@@ -24,6 +24,7 @@ from regnum.storage.wording import counted
 
 FEWEST_GENOMES = 3
 _SECONDS_PER_GENOME = 0.01
+_MOST_HIDDEN = 1000  # for each family that was seen
 _ALMOST_NO_LENGTH = 0.02  # of the mean branch
 
 _CODING = Column("coding", Kind.LABEL, "pfa: three states. f_as_a, f_as_p: fragments recoded. pa: there are none")
@@ -57,6 +58,9 @@ FITS = Table(
         Column("bic", Kind.FLOAT, "With n_families as the sample's size"),
         *_HEADLINES,
         Column("n_hidden", Kind.FLOAT, "The families expected never to have been observed"),
+        Column(
+            "is_mu_known", Kind.FLAG, "False if nearly all families are hidden: mu then falls as their number grows"
+        ),
         Column("converged", Kind.FLAG, "The slope vanished"),
         Column("at_bound", Kind.TEXT, "What has its best value at a limit, such as zero"),
     ),
@@ -113,6 +117,7 @@ class FitModels(PartStage):
         has_fragments = to_numpy(inputs.read(GENOMES.name, ["n_fragment"])["n_fragment"]).any()
         possible = [coding for coding in CODINGS if (coding == "pa") != has_fragments]
         chosen = [coding for coding in possible if coding in (self.fitting.codings or CODINGS)] or possible[:1]
+        chosen = [coding for coding in chosen if self.fitting.models != ["M00"] or coding != "pfa"] or chosen
         seconds = _SECONDS_PER_GENOME * count_genomes(inputs) * (1 + self.fitting.bootstrap / 3)
         seconds *= len(self.fitting.models or MODELS) / len(MODELS)
         return [Part(coding, index=(place,), seconds=seconds) for place, coding in enumerate(chosen)]
@@ -130,10 +135,10 @@ class FitModels(PartStage):
             best = min(fits.values(), key=lambda fit: fit.aic, default=None)
             main = fits.get(self.fitting.main_model, best) if is_first else None
             yield from self._rows({"clade": self.unit, "coding": coding}, fits, main)
-            remarks += self._about_data(table, observations, main) if main else ()
-            remarks += [f"{name} did not converge" for name, fit in fits.items() if not fit.converged]
-            if main and main.at_bound and observations.is_variable:
-                remarks.append(f"in {main.model}, the best value of {' and of '.join(main.at_bound)} is a limit")
+            remarks += self._about_data(table, observations) if is_first else ()
+            remarks += _about_fit(observations, main) if main and observations.is_variable else ()
+            for name in (name for name, fit in fits.items() if not fit.converged):
+                yield note(FITS, f"{self.unit}: {name} did not converge in the coding {coding}.")
             if main and self.fitting.history:
                 yield from history.rows(self.unit, table, observations, main)
         yield from (note(FITS, f"{self.unit}: {line}.") for line in remarks if is_first)
@@ -149,8 +154,8 @@ class FitModels(PartStage):
             chosen.gamma_categories, chosen.gamma_medians, groups, chosen.free_root, chosen.bootstrap, chosen.seed
         )
         names = [name for name in models_for(coding, options) if name in (chosen.models or MODELS)]
-        if coding == "pa" and (left_out := [name for name in chosen.models if name not in names]):
-            remarks.append(f"without fragments there is no {' or '.join(left_out)} model")
+        if (coding == "pa" or not names) and (left_out := [name for name in chosen.models if name not in names]):
+            remarks.append(f"the coding {coding} has no model {' or '.join(left_out)}")
         return fit_models(observations, names, options)
 
     def _rows(self, own: Mapping[str, str], fits: Mapping[str, FluxFit], main: FluxFit | None) -> Iterator[Rows]:
@@ -169,6 +174,7 @@ class FitModels(PartStage):
                         "delta_aic": fit.aic - min(each.aic for each in fits.values()),
                         "is_main": fit is main,
                         "n_hidden": fit.n_hidden.value,
+                        "is_mu_known": _is_mu_known(fit),
                         "converged": fit.converged,
                         "at_bound": ", ".join(fit.at_bound),
                     }
@@ -181,9 +187,11 @@ class FitModels(PartStage):
         for test in likelihood_ratio_tests(fits):
             yield TESTS.rows(**own, **dict(zip((column.name for column in TESTS.columns[2:]), test, strict=True)))
 
-    def _about_data(self, table: StateTable, observations: Observations, fit: FluxFit) -> Iterator[str]:
+    def _about_data(self, table: StateTable, observations: Observations) -> Iterator[str]:
         if observations.coding == "pa":
             yield "there are no fragments, so the models have two states"
+        elif self.fitting.codings == ["pa"]:
+            yield "there are fragments, so three states were fitted. For two, give --codings f_as_a or f_as_p"
         if n_dropped := len(table.families) - observations.n_families:
             yield f"{n_dropped:,} of the families have a pattern that is taken as unobservable, and were not fitted"
         if not observations.is_variable:
@@ -191,14 +199,31 @@ class FitModels(PartStage):
         if self.observing.unobservable != "constant" and not ((table.states == PRESENT).mean(axis=0) > 0.9).any():
             yield "no family is in nearly all genomes. If the table lacks the core, give --unobservable constant"
         short = _ALMOST_NO_LENGTH * observations.tree.lengths[1:].mean()
-        expected = 2 * short * fit.parameters["mu"].value * observations.n_families
-        if pairs := [pair for pair in observations.crowded_pairs(short) if pair[2] > 5 + 5 * expected]:
+        n_variable = np.count_nonzero((table.states != table.states[0]).any(axis=0))
+        expected = 2 * short * n_variable / observations.tree.total_length  # by one event in each
+        if pairs := [pair for pair in observations.crowded_pairs(short) if pair[2] > 5 + 10 * expected]:
             one, other, n_differences = pairs[0]
             yield (
                 f"in {counted(len(pairs), 'pair')}, genomes differ though the tree puts almost no length between them, "
                 f"such as {one} and {other} in {n_differences:,} families. That can dominate mu; --min-branch-length, "
                 "set to one substitution over the core's length, tempers it"
             )
+
+
+def _is_mu_known(fit: FluxFit) -> bool:
+    return not fit.n_hidden.value > _MOST_HIDDEN * fit.n_families
+
+
+def _about_fit(observations: Observations, fit: FluxFit) -> Iterator[str]:
+    if not _is_mu_known(fit):
+        yield (
+            f"mu cannot be estimated. {fit.model} explains the gains best by an endless pool of unseen families, and "
+            "mu is a mean over those too. The rates of loss and truncation in flux_rates still hold"
+        )
+    elif fit.at_bound:
+        yield f"in {fit.model}, the best value of {' and of '.join(fit.at_bound)} is a limit"
+    if fit.parameters["mu"].value * np.median(observations.tree.lengths[1:]) > 1:
+        yield f"under {fit.model} a family changes more than once on most branches, so mu is poorly known"
 
 
 def _columns(estimate: Sequence[float]) -> dict[str, float]:

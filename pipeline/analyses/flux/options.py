@@ -53,7 +53,7 @@ class CladeOptions(TypedDict, total=False):
     history: bool | None
     content_tree: bool | None
     robustness: bool | None
-    pair: Sequence[str] | None
+    pair: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,11 @@ class Rooting(_Choices):
     tree_file: str = ""
     outgroup: Sequence[str] = ()
     min_branch_length: float = 0.0
+
+    @property
+    def is_from_content(self) -> bool:
+        """Roary's accessory_binary_genes.fa.newick is."""
+        return self.tree == "content" or "accessory" in os.path.basename(self.tree_file).lower()
 
 
 @dataclass(frozen=True)
@@ -155,6 +160,8 @@ def checked_choices(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, known in (("models", MODELS), ("codings", CODINGS)):
         if asked := as_names(given.get(name)):
             new[name] = _listed(name, asked, known)
+    if isinstance(pair := given.get("pair"), str):
+        given["pair"] = [name.strip() for name in pair.split(",")]
     for name in ("outgroup", "pair"):
         if names := as_names(given.get(name)):
             new[name] = [] if names == ["none"] else names

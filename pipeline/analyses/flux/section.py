@@ -44,12 +44,16 @@ def section(source: Source) -> Section:
         FROM flux_genomes GROUP BY 1 ORDER BY 2 DESC, 1"""
     )
     clades = counts.to_dict("records")
-    without_states = sorted(source.snapshot.state.units_of("flux").keys() - {each["clade"] for each in clades})
+    without_states = sorted(
+        {unit for unit, each in source.snapshot.state.units_of("flux").items() if each.get("genomes", True)}
+        - {each["clade"] for each in clades}
+    )
     findings: list[str] = []
     blocks: list[Block] = []
     if len(clades) > 1:
         rates = source.frame(
-            "SELECT clade, tree_length, model, mu FROM flux_fits JOIN flux_trees USING (clade) WHERE is_main"
+            """SELECT clade, tree_length, model, if(is_mu_known, mu, NULL) AS mu
+            FROM flux_fits JOIN flux_trees USING (clade) WHERE is_main"""
         )
         table = counts.merge(rates, how="left", on="clade") if len(rates) else counts
         blocks += [Listing("flux_clades", "Clades", "States are counted over families and genomes.", table)]
@@ -103,7 +107,7 @@ def _rates_in_words(source: Source, clade: str) -> str:
         """SELECT model, mu, low, high, source,
             (SELECT arg_min(model, aic) FROM flux_fits WHERE clade = $1 AND coding = f.coding)
         FROM flux_fits f JOIN flux_parameters USING (clade, coding, model) JOIN flux_trees USING (clade)
-        WHERE is_main AND clade = $1 AND parameter = 'mu' AND source != 'content' AND mu > 0""",
+        WHERE is_main AND clade = $1 AND parameter = 'mu' AND source != 'content' AND mu > 0 AND is_mu_known""",
         clade,
     )
     if main.empty:
@@ -143,11 +147,13 @@ def _models(source: Source, clade: str) -> Iterator[Block]:
         f"The models of {clade}",
         "The best AIC of each coding comes first. Likelihoods of different codings cannot be compared, since the data "
         "differ. hidden is the number of families that the model expects no genome to show. A shape near 0 puts all "
-        "change in a few families, and their mu is then poorly known. beta and gamma are blank where unbounded.",
+        "change in a few families, and their mu is then poorly known. What the data do not bound is blank.",
         source.frame(
             """SELECT coding, model, n_parameters AS k, round(log_likelihood, 1)::VARCHAR AS log_likelihood,
-                round(delta_aic, 1)::VARCHAR AS delta_aic, mu, if(beta < 1e5, beta, NULL) AS beta,
-                if(gamma < 1e5, gamma, NULL) AS gamma, pi_a, pi_f, shape, n_hidden AS hidden
+                round(delta_aic, 1)::VARCHAR AS delta_aic, if(is_mu_known, mu, NULL) AS mu,
+                if(beta < 1e5, beta, NULL) AS beta,
+                if(gamma < 1e5, gamma, NULL) AS gamma, pi_a, pi_f, shape,
+                if(is_mu_known, n_hidden, NULL) AS hidden
             FROM flux_fits WHERE clade = $1 ORDER BY coding != 'pfa', coding, aic, model""",
             clade,
         ),

@@ -80,7 +80,9 @@ def users_tree(rooting: Rooting, genomes: Collection[str], notes: list[str]) -> 
             f"lacks {counted(len(missing), 'genome')}, such as {missing[0]!r}, and a fit needs all. Give a tree that "
             "has them, or --tree core for one from the genomes.",
         )
-    if "accessory" in os.path.basename(source).lower():
+    if not tree.total_length and not rooting.min_branch_length:
+        raise InputError(source, "has no length at all, so no rate can be measured on it. Give a tree with lengths.")
+    if rooting.is_from_content:
         notes.append(f"{source}: is named like Roary's tree of gene content. {_CIRCULAR}")
     return tree, root
 
@@ -137,7 +139,8 @@ class ChooseTree(PartStage):
     def _tree(self, inputs: Snapshot, notes: list[str]) -> tuple[Tree, dict[str, Any]]:
         if self.rooting.tree_file:
             tree, root = users_tree(self.rooting, stored_genomes(inputs), notes)
-            return tree, {"source": "supplied", "method": os.path.basename(self.rooting.tree_file), "root": root}
+            source = "content" if self.rooting.is_from_content else "supplied"
+            return tree, {"source": source, "method": os.path.basename(self.rooting.tree_file), "root": root}
         if self.observing:
             tree = _from_content(stored_states(inputs), self.observing)
             facts: dict[str, Any] = {"source": "content", "method": "gene content"}

@@ -201,6 +201,33 @@ def test_each_folder_is_a_clade_that_can_be_removed(small, tmp_path, out):
     assert any("other has no families: it holds 1 genome" in line for line in elsewhere.notes("flux_families"))
 
 
+def test_another_folder_of_the_same_name_does_not_join_a_clade_unasked(small, tmp_path, out):
+    flux(tmp_path / "small", out, **QUICK)
+    simulate_clade(tmp_path / "elsewhere" / "small", 3, 40, prefix="other")
+    with pytest.raises(RefusedError, match="Give --name small to add these genomes"):
+        flux(tmp_path / "elsewhere" / "small", out)
+    shutil.move(tmp_path / "small", tmp_path / "elsewhere" / "old")
+    assert flux(tmp_path / "elsewhere" / "old", out, name="Small").table("flux_trees")["n_genomes"].tolist() == [4]
+
+
+def test_options_tried_under_a_name_reach_no_other_clade(small, tmp_path, out):
+    flux(tmp_path / "small", out, name="side", preset="relaxed", **QUICK)
+    made = flux(tmp_path / "small", out, **QUICK).table("flux_homology")
+    assert made.set_index("clade")["evalue"].to_dict() == {"side": 1e-10, "small": 1e-20}
+
+
+def test_a_genome_that_failed_need_not_be_in_the_tree(small, tmp_path, out):
+    (tmp_path / "small" / "bad.gff").write_text("not a genome")
+    (tmp_path / "true.nwk").write_text(format_newick(small.tree))
+    assert list(flux(tmp_path / "small", out, **QUICK).summary.failed) == ["bad"]
+    assert flux([], out, tree=tmp_path / "true.nwk").table("flux_trees")["source"].tolist() == ["supplied"]
+
+
+def test_a_command_that_gives_no_states_fails(small, out):
+    done = CliRunner().invoke(cli, ["flux", str(small.files[0]), "-q", "-o", str(out)])
+    assert (done.exit_code, "it holds 1 genome" in done.stderr) == (1, True)
+
+
 def write_sheet(path, genera):
     path.write_text("path,Genus\n" + "".join(f"{file},{genus}\n" for file, genus in genera.items()))
     return path
@@ -220,6 +247,8 @@ def test_a_column_makes_many_clades_and_one_without_a_core_says_so(small, tmp_pa
 
     later = flux([], out, samples=write_sheet(tmp_path / "t.csv", {others.files[3]: "ca. beta"}))
     assert later.table("flux_trees").set_index("clade")["n_genomes"].to_dict() == {"Alpha": 4, "Ca_Beta": 4}
+    with pytest.raises(RefusedError, match="genome1 and other1 are in different clades"):
+        flux([], out, pair="genome1,other1")
     moved = flux([], out, samples=write_sheet(tmp_path / "u.csv", {others.files[3]: "Mixed"}), recompute=True)
     assert moved.table("flux_trees").set_index("clade")["n_genomes"].to_dict() == {"Alpha": 4, "Ca_Beta": 3}
 
@@ -299,6 +328,8 @@ def test_a_users_tree_is_kept_whole_for_later_genomes(small, tmp_path, out):
         ({"pair": ["genome1", "genome1"]}, "two different genomes"),
         ({"branch_group": "genome1"}, "a branch group is like"),
         ({"merged_paralogs": True}, "is for a file given with --table"),
+        ({"models": "group_rates"}, "needs a --branch-group"),
+        ({"models": "M0", "main_model": "irreversible"}, "not among the --models"),
         ({"table": "x.Rtab"}, "genomes or a table"),
     ],
 )
@@ -322,7 +353,7 @@ def test_clades_on_a_cluster_give_the_same_tables(small, tmp_path):
 def test_the_command_prints_the_best_fit_and_writes_a_report_with_every_figure(small, tmp_path, out):
     others = simulate_clade(tmp_path / "others", 18, 100, prefix="<b>o", contigs=4, seed=5)
     sheet = write_sheet(tmp_path / "s.csv", dict.fromkeys(small.files, "A") | dict.fromkeys(others.files, "B"))
-    arguments = ["--samples", sheet, "--by", "genus", "--pair", "genome1", "genome2", "--workers", "1", "-o", out]
+    arguments = ["--samples", sheet, "--by", "genus", "--pair", "genome1,genome2", "--workers", "1", "-o", out]
     done = CliRunner().invoke(cli, ["flux", *map(str, arguments)], catch_exceptions=False)
     assert done.exit_code == 0
     assert [line.split("\t")[0] for line in done.stdout.splitlines()] == ["clade", "A", "B"]

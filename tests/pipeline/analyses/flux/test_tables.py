@@ -48,6 +48,22 @@ def test_a_table_is_stored_under_its_name_with_every_model(table, tree, out):
     assert spectrum["expected"].sum() == pytest.approx(300 - n_dropped)
 
 
+def test_the_main_model_comes_from_the_first_coding_that_has_one(table, tree, out):
+    found = flux([], out, table=table, tree=tree, models="M00")
+    assert found.query("SELECT coding, model FROM flux_fits WHERE is_main").to_numpy().tolist() == [["f_as_a", "M00"]]
+    assert set(found.table("flux_branches")["model"]) == {"M00"}
+
+
+def test_genes_that_come_from_an_endless_pool_leave_mu_unknown(tmp_path, tree, out):
+    rows = ["p\tp\tp\tp\tp"] * 200 + ["\t".join("ap"[tip == own] for tip in range(5)) for own in range(5)] * 40
+    (path := tmp_path / "open.tsv").write_text(
+        "family\tA\tB\tC\tD\tE\n" + "".join(f"f{n}\t{row}\n" for n, row in enumerate(rows))
+    )
+    found = flux([], out, table=path, tree=tree, models="M0,M0+pi")
+    assert found.table("flux_fits").set_index("model")["is_mu_known"].to_dict() == {"M0": True, "M0+pi": False}
+    assert any("mu cannot be estimated" in line for line in found.notes("flux_fits"))
+
+
 def test_without_a_tree_one_is_made_from_gene_content_with_a_warning(table, out):
     found = flux([], out, table=table, models="M0")
     assert found.table("flux_trees")["source"].tolist() == ["content"]
@@ -87,6 +103,8 @@ def test_extra_tips_are_pruned_and_can_be_the_outgroup(table, tree, out):
     rooted = parse_newick(stored)
     assert sorted(rooted.tip_labels) == list("ABCDE")
     assert "D" in [rooted.labels[node] for node in rooted.children[0]]
+    flux([], out, outgroup="none")
+    assert flux([], out, outgroup="far").table("flux_trees")["newick"].tolist() == [stored]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +112,7 @@ def test_extra_tips_are_pruned_and_can_be_the_outgroup(table, tree, out):
     [
         ("((A:1,B:1):1,(C:1,D:1):1);", {}, "lacks 1 genome, such as 'E'"),
         ("((A,B),C,(D,E));", {}, "lacks 7 branch lengths"),
+        ("((A:0,B:0):0,C:0,(D:0,E:0):0);", {}, "has no length at all"),
         (TREE, {"outgroup": ["A", "D"]}, "no branch of the tree parts"),
         (TREE, {"outgroup": "Z"}, "'Z', which is not a tip"),
         (TREE, {"branch_group": "x=crown:A"}, "holds no branch"),
