@@ -9,15 +9,15 @@ import functools
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2
+from regnum.kernels.arrays import Floats, Floats2, Ints
 from regnum.kernels.flux.climbing import Peak, Surface, summit
 from regnum.kernels.flux.likelihood import category_likelihoods, safe_log
 from regnum.kernels.flux.models import Reversible
 from regnum.kernels.flux.observations import Observations
 
 # All in natural logarithms of a factor on the rates at the point that is looked from.
-_LADDER = np.r_[-16, -12, -9, -7, -5.5, -4.5, -3.7, -3, -2.4:2.5:0.3, 2.9, 3.5, 4.3, 5.3, 6.6, 8, 10]
-_RUNGS = np.r_[-16:-4:0.5, -4:-1.55:0.1, -1.5:2.47:0.05, 2.5:3.95:0.1, 4:10.1:0.25]
+_LADDER: Floats = np.r_[-16, -12, -9, -7, -5.5, -4.5, -3.7, -3, -2.4:2.5:0.3, 2.9, 3.5, 4.3, 5.3, 6.6, 8, 10]
+_RUNGS: Floats = np.r_[-16:-4:0.5, -4:-1.55:0.1, -1.5:2.47:0.05, 2.5:3.95:0.1, 4:10.1:0.25]
 _FACTORS = np.r_[-5:-1.6:0.25, -1.5:1.45:0.1, 1.5:7.1:0.25]
 # The gaps between categories grow as one over the shape, so small shapes lie closer.
 _LOG_SHAPES = np.r_[-3.912:-2:0.18, -1.9:1.7:0.24, 2.1, 2.7, 3.5, 4.6]
@@ -110,7 +110,8 @@ def _mixtures(log_speeds: Floats2) -> Floats2:
 @functools.cache
 def _interpolation() -> Floats2:
     """From values on the ladder to values on the rungs, by the cubic through the four nearest."""
-    nearest = np.clip(np.searchsorted(_LADDER, _RUNGS) - 2, 0, len(_LADDER) - 4)[:, None] + np.arange(4)
+    firsts: Ints = np.clip(np.searchsorted(_LADDER, _RUNGS) - 2, 0, len(_LADDER) - 4)
+    nearest = firsts[:, None] + np.arange(4)
     powers = (_LADDER[nearest] - _RUNGS[:, None])[:, :, None] ** np.arange(4)
     matrix = np.zeros((len(_RUNGS), len(_LADDER)))
     np.put_along_axis(matrix, nearest, np.linalg.inv(powers)[:, 0], axis=1)
