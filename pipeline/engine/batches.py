@@ -24,7 +24,7 @@ def make_batches(assignments: Sequence[T], seconds: Sequence[float], n_workers: 
     batches: list[list[T]] = []
     room = 0.0
     for assignment, cost in zip(assignments, seconds, strict=True):
-        if room < cost / 2:
+        if room < cost / 2 or not batches:
             batches.append([])
             room = min(max(left / (_TASKS_PER_WORKER * n_workers), shortest), _LONGEST_SECONDS)
         batches[-1].append(assignment)

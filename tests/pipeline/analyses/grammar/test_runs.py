@@ -189,7 +189,8 @@ def test_a_library_may_move_and_deleted_hits_are_found_again(tmp_path, library, 
     before = grammar(tmp_path / "in", out, pfam=tmp_path / "pfam").table("grammar_searched")
     shutil.move(tmp_path / "pfam", tmp_path / "moved")
     shutil.rmtree(out / "tables" / "grammar_searched")
-    with pytest.raises((RunError, RefusedError), match=r"Pfam-A\.hmm\.gz"):
+    searching._load.cache_clear()
+    with pytest.raises(RunError, match=r"Pfam-A\.hmm\.gz"):
         grammar([], out)
     pd.testing.assert_frame_equal(grammar([], out, pfam=tmp_path / "moved").table("grammar_searched"), before)
 
@@ -294,6 +295,13 @@ def test_the_published_gains_and_clades(shared, out):
     gains = found.table("grammar_entropy").set_index("genome_id")["gain"]
     assert gains[["Escherichia_coli_K12", "Listeria_grayi"]].round(2).tolist() == [1.21, 1.20]
     assert gains["Drosophila_melanogaster"] > 1.6
+    architectures = found.query(
+        """SELECT genome_id, architecture, count(*) AS count FROM (SELECT genome_id,
+            string_agg(word, ' ' ORDER BY position) AS architecture FROM grammar_domains GROUP BY genome_id, protein_id)
+        GROUP BY ALL"""
+    )
+    prototype = pd.read_csv(shared / "reference/grammar/prototype_architectures.tsv.gz", sep="\t")
+    assert set(map(tuple, architectures.to_numpy())) == set(map(tuple, prototype.to_numpy()))
     tree, lineages = read_tree(f"{out}/trees/grammar.nwk"), found.table("samples").set_index("genome_id")
     sets = set(tree.sum_below([1 << place for place in range(len(tree.tips))]))
     for rank, taxon in (
