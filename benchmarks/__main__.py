@@ -5,13 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import codon, kingdom, phylo, reading, rrna, rrna_genes
+from benchmarks import codon, core_trees, flux, flux_fit, homology, kingdom, phylo, reading, rrna, rrna_genes
 from benchmarks.timing import Bench
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
-parser.add_argument(
-    "--only", choices=["codon", "reading", "kingdom", "phylo", "rrna", "rrna-genes"], help="run one set of benchmarks"
-)
+SETS = ["codon", "reading", "kingdom", "phylo", "rrna", "rrna-genes", "flux", "flux-fit", "homology", "core-trees"]
+parser.add_argument("--only", choices=SETS, help="run one set of benchmarks")
 parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
 parser.add_argument(
@@ -19,6 +18,11 @@ parser.add_argument(
 )
 parser.add_argument("--kingdom", type=int, default=10_000, help="genomes in the report at scale (default: 10,000)")
 parser.add_argument("--assemblies", help="a folder of bacterial FASTA files to find rRNA in (default: simulated)")
+parser.add_argument("--species", help="a folder of a few genomes of one species, for gene flux (default: simulated)")
+parser.add_argument("--genera", help="the same of several genera (default: simulated)")
+parser.add_argument("--ancestors", help="a CDS file to simulate large clades from (default: random genes)")
+parser.add_argument("--states", help="a table of states, with --states-tree, to time the fits on (default: simulated)")
+parser.add_argument("--states-tree", help="its tree")
 parser.add_argument("--peers-python", default=sys.executable, help="an interpreter with piqtree and scikit-bio")
 parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
 parser.add_argument(
@@ -46,4 +50,12 @@ with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
         rrna.run(bench)
     if arguments.only in (None, "rrna-genes"):
         rrna_genes.run(bench, arguments.assemblies)
+    if arguments.only in (None, "flux"):
+        flux.run(bench, arguments.species, scaling=not arguments.no_scaling)
+    if arguments.only in (None, "flux-fit"):
+        flux_fit.run(bench, arguments.states, arguments.states_tree)
+    if arguments.only in (None, "homology"):
+        homology.run(bench, arguments.species, arguments.genera, arguments.ancestors)
+    if arguments.only in (None, "core-trees"):
+        core_trees.run(bench)
     bench.clear()

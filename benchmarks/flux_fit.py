@@ -4,19 +4,27 @@ Rows are whole commands on one thread, reading included. The peers cannot condit
 their rows neither does regnum.
 """
 
-import gzip
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.timing import Bench, Timing, measure
+import numpy as np
+
+from benchmarks.timing import REGNUM, Bench, Timing, measure
+from regnum.kernels.flux.genomes_evolution import random_tree
+from regnum.kernels.flux.simulation import Flux, simulate_table
+from regnum.kernels.flux.states import Unobservable
+from regnum.pipeline.analyses.flux.matrix import as_text
+from regnum.storage.formats.newick import format_newick, read_tree
+from regnum.storage.formats.pangenome import read_pangenome
+from regnum.storage.formats.pangenome_export import write_states
 
 _ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 
 # Each script is given the stem of its files, and leaves there its log-likelihood and its seconds without start-up.
-_OURS = """
+_FIT_ALONE = """
 import sys, time, numpy as np
 from regnum.kernels.flux.fitting import fit_models
 from regnum.kernels.flux.observations import Observations
@@ -33,9 +41,9 @@ def fit(coding):
     names = models_for(coding, options) if model == "all" else [model]
     fits = fit_models(Observations(table, tree, coding, Unobservable(hidden)), names, options)
     return max(fit.log_likelihood for fit in fits.values())
-for _ in range(int(open(stem + ".turns").read())):
+for _ in range(2):
     started = time.process_time()
-    log_likelihoods = [fit(coding) for coding in codings.split()]
+    log_likelihoods = [fit(coding) for coding in codings.split(",")]
 print(log_likelihoods[0], time.process_time() - started, file=open(stem + ".out", "w"))
 """
 _PHANGORN = """
@@ -53,16 +61,15 @@ writeLines(sprintf("%.4f %f", fit$logLik, seconds[1] + seconds[2]), paste0(stem,
 """
 
 
-def run(bench: Bench, tables: Path) -> None:
-    """`tables` is the folder with sim1000.states.tsv.gz and sim1000.nwk."""
+def run(bench: Bench, table: str | None, tree: str | None) -> None:
     folder = bench.scratch / "flux_fit"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    stem = folder / "sim1000"
-    _write_inputs(tables, stem)
+    stem = folder / "states"
+    _write_inputs(table, tree, stem)
 
     bench.heading("Three states, frequencies estimated")
-    ours = _ours(bench, "`fit_models`, M0+pi", stem, "pfa", "M0+pi", "none")
+    ours = _ours(bench, "`regnum flux --table`, M0+pi", stem, "pfa", "M0+pi", "none")
     if shutil.which("Rscript") and not subprocess.run(_r("library(phangorn)"), capture_output=True).returncode:
         timing = bench.median([*_r(_PHANGORN), stem])
         _peer_row(bench, "phangorn `optim.pml`", timing, *_outcome(stem), *ours)
@@ -70,7 +77,7 @@ def run(bench: Bench, tables: Path) -> None:
         bench.peer("phangorn `optim.pml`", "phangorn", [], ours[0])
 
     bench.heading("Two states, frequencies estimated, eight gamma categories")
-    ours = _ours(bench, "`fit_models`, M0+G+pi", stem, "f_as_a", "M0+G+pi", "none")
+    ours = _ours(bench, "`regnum flux --table`, M0+G+pi", stem, "f_as_a", "M0+G+pi", "none")
     if shutil.which("iqtree2"):
         model = ["-st", "BIN", "-m", "GTR2+FO+G8", "-te", f"{stem}.nwk", "-blscale", "-keep-ident"]
         timing = bench.median(["iqtree2", "-s", f"{stem}.bin", *model, "-nt", "1", "-seed", "1", "-redo"])
@@ -81,28 +88,32 @@ def run(bench: Bench, tables: Path) -> None:
 
     bench.heading("Conditioned on observable patterns")
     _ours(bench, "Three states, M0+G+pi", stem, "pfa", "M0+G+pi", "no_present")
-    _ours(bench, "Every model in three codings, with intervals", stem, "pfa f_as_a f_as_p", "all", "no_present")
+    _ours(bench, "Every model in three codings, with intervals", stem, "pfa,f_as_a,f_as_p", "all", "no_present")
     shutil.rmtree(folder)
 
 
-def _write_inputs(tables: Path, stem: Path) -> None:
-    """Every program reads the table as FASTA."""
-    shutil.copyfile(tables / "sim1000.nwk", f"{stem}.nwk")
-    with gzip.open(tables / "sim1000.states.tsv.gz", "rt") as file:
-        _, *columns = zip(*(line.split() for line in file), strict=True)
-    rows = {name: "".join(cells) for name, *cells in columns}
+def _write_inputs(path: str | None, tree_path: str | None, stem: Path) -> None:
+    """The scripts and the peers read the table as FASTA."""
+    if path and tree_path:
+        table, tree = read_pangenome(path).table, read_tree(tree_path)
+    else:
+        tree = random_tree([f"genome{number}" for number in range(1000)], 0.3, rng := np.random.default_rng(0))
+        table = simulate_table(tree, Flux(2.0, (0.6, 0.05, 0.35), 0.5, 2.0, 0.6), 5000, Unobservable(), rng)
+    Path(f"{stem}.nwk").write_text(format_newick(tree))
+    with open(f"{stem}.tsv", "wb") as file:
+        write_states(table, file)
+    rows = dict(zip(table.genomes, map(as_text, table.states), strict=True))
     binary = str.maketrans("afp", "001")
     Path(f"{stem}.fa").write_text("".join(f">{name}\n{row}\n" for name, row in rows.items()))
     Path(f"{stem}.bin").write_text("".join(f">{name}\n{row.translate(binary)}\n" for name, row in rows.items()))
 
 
-def _ours(bench: Bench, label: str, stem: Path, *arguments: str) -> tuple[Timing, float]:
-    """The whole command, and the seconds of a second turn in one process, when nothing is left to load."""
-    command: list[str | Path] = [*_ONE_THREAD, sys.executable, "-c", _OURS, stem, *arguments]
-    stem.with_suffix(".turns").write_text("2")
-    measure(command)
+def _ours(bench: Bench, label: str, stem: Path, coding: str, model: str, hidden: str) -> tuple[Timing, float]:
+    """The whole command, and the seconds of the fit alone when nothing is left to load."""
+    measure([*_ONE_THREAD, sys.executable, "-c", _FIT_ALONE, stem, coding, model, hidden])
     log_likelihood, work = _outcome(stem)
-    stem.with_suffix(".turns").write_text("1")
+    options = ["--models", model, "--codings", coding, "--unobservable", hidden, "--no-history", "--no-report"]
+    command = [REGNUM, "flux", "--table", f"{stem}.tsv", "--tree", f"{stem}.nwk", *options, "-o", bench.results]
     return bench.row(label, bench.median(command), f"{work:.2f} s of work; lnL {log_likelihood:.2f}"), work
 
 

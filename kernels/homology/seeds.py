@@ -13,7 +13,7 @@ from regnum.kernels.jit import kernel
 from regnum.kernels.text.spans import Spans
 
 _WORD = 8  # residues, of the words that measure divergence
-_SAMPLED_GENOMES = 8
+_SAMPLED_GENOMES = 5
 
 
 class Filters(NamedTuple):
@@ -61,21 +61,26 @@ def choose_seeds(name: str, divergence: float) -> str:
 
 
 def measure_divergence(proteins: Spans, genomes: Ints, hashes: Ints) -> float:
-    """About the share of residues that differ between two genomes, without aligning them.
+    """About the share of residues in which the most distant genome differs from the others, without aligning them.
 
-    It is the mean of ``1 - s ** (1 / 8)`` over the pairs of up to eight genomes, where s is the share of the smaller
-    genome's words of eight residues that the other has too. The proteins' `hashes` pick the genomes.
+    Two genomes differ by ``1 - s ** (1 / 8)``, where s is the share of the smaller one's words of eight residues that
+    the other has too. Each is set against up to five, which the proteins' `hashes` pick. A mean over all genomes
+    would hide an outgroup.
     """
-    numbers, genomes = np.unique(genomes, return_inverse=True)
-    sums = np.zeros(len(numbers), np.int64)
-    np.add.at(sums, genomes, hashes)
-    sampled = np.argsort(sums)[:_SAMPLED_GENOMES]
-    sketches = [np.unique(_sampled_words(Sequences.of(proteins[genomes == each]).residues)) for each in sampled]
-    shares = [
-        len(np.intersect1d(one, other, assume_unique=True)) / min(len(one), len(other))
-        for one, other in itertools.combinations(filter(len, sketches), 2)
-    ]
-    return float(1 - np.mean(np.array(shares) ** (1 / _WORD))) if shares else 0.0
+    order = np.argsort(genomes, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(genomes[order])) + 1)
+    members.sort(key=lambda rows: hashes[rows].sum())
+    sketches = (np.unique(_sampled_words(Sequences.of(proteins[rows]).residues)) for rows in members)
+    filled = filter(len, sketches)
+    sampled, most = list(itertools.islice(filled, _SAMPLED_GENOMES)), 0.0
+    for one in itertools.chain(sampled, filled) if len(sampled) > 1 else ():
+        shares = [
+            len(np.intersect1d(one, other, assume_unique=True)) / min(len(one), len(other))
+            for other in sampled
+            if other is not one
+        ]
+        most = max(most, float(1 - np.median(np.array(shares) ** (1 / _WORD))))
+    return most
 
 
 @kernel

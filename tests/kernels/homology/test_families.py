@@ -198,3 +198,12 @@ def test_families_across_genera_are_those_of_blast(shared, tmp_path):
         )
         assert share >= 0.95
         assert seeds == "sensitive"
+
+
+def test_one_distant_genome_among_many_close_ones_decides_the_seeds(rng):
+    ancestors = [random_protein(rng, 300) for _ in range(60)]
+    changes = [0.005] * 12 + [0.3] + [0.005] * 12
+    proteins = Spans.of(relative(rng, each, changed) for changed in changes for each in ancestors)
+    families = find_families(proteins, np.repeat(np.arange(25), 60), PRESETS["strict"])
+    assert families.seeds == "sensitive"
+    assert families.divergence == pytest.approx(0.95 * 0.3, rel=0.2)
