@@ -3,11 +3,12 @@
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 from benchmarks.timing import REGNUM, Bench, measure
 
-_N_CLADES = 100
+_N_CLADES, _N_REPLICATES = 100, 200
 
 
 def run(bench: Bench, assemblies: str | None, *, scaling: bool) -> None:
@@ -29,6 +30,26 @@ def run(bench: Bench, assemblies: str | None, *, scaling: bool) -> None:
         bench.row(f"{_N_CLADES} clades of 5", timing, f"{timing.cpu / _N_CLADES:.2f} s a clade")
         bench.row("The same again", measure(command))
         shutil.rmtree(folder)
+        _coverage(folder)
+
+
+def _coverage(folder: Path) -> None:
+    """From genomes to rates, so that errors in the states and the tree count too."""
+    from regnum.pipeline import flux
+    from regnum.pipeline.analyses.flux.simulation import simulate_clade
+
+    truth, covered = {"mu": 4.0, "beta": 0.5, "gamma": 2.0, "pi_a": 0.3, "pi_f": 0.05}, Counter()
+    for seed in range(_N_REPLICATES):
+        simulate_clade(folder / "clade", 8, 500, mu=truth["mu"], seed=seed)
+        options = {"models": "M0+pi", "codings": "pfa", "history": False, "content_tree": False}
+        results = flux(folder / "clade", folder / "results", report=False, quiet=True, **options)
+        found = results.table("flux_parameters").set_index("parameter")
+        covered.update(name for name, true in truth.items() if not (true < found.low[name] or true > found.high[name]))
+        shutil.rmtree(folder)
+    shares = ", ".join(f"{name} {covered[name] / _N_REPLICATES:.1%}" for name in truth)
+    print(
+        f"\nIn {_N_REPLICATES} simulated clades of 8 genomes, the 95% intervals held the truth: {shares}.", flush=True
+    )
 
 
 def _simulate(folder: Path, n_clades: int, n_genomes: int) -> None:

@@ -55,7 +55,8 @@ class Membership:
         """The gene that stands for each family. Of two middle ones the median is the shorter."""
         last = self.n_genes - 1
         places = {"median": last // 2, "longest": last, "shortest": 0 * last}[rule]
-        return self._by_length[offsets_of(self.n_genes)[:-1] + places]
+        rows: Ints = offsets_of(self.n_genes)[:-1] + places
+        return self._by_length[rows]
 
     def shares_of(self, is_counted: Mask) -> Floats:
         """For each genome, the share of these families that it has; 1 if there are none."""

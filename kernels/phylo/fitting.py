@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from regnum.kernels.arrays import Floats, Floats4
 from regnum.kernels.phylo.alignment import Alignment
@@ -88,6 +87,8 @@ def _best_model(
     pruning: Pruning, model: Model, free: Free, scale_range: tuple[float, float], tolerance: float
 ) -> tuple[Model, float]:
     """The best model, and the best factor on all lengths."""
+    from scipy.optimize import minimize  # slow to import, and a given tree needs none
+
     coordinates = Coordinates(model, free, scale_range)
     site_weights = pruning.alignment.site_weights
     n_sites = site_weights.sum()

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
-from scipy.optimize import minimize
 
 from regnum.kernels.arrays import Floats, Floats4
 from regnum.kernels.phylo.alignment import Alignment
@@ -39,6 +38,8 @@ def fit_lengths(
     tree: Tree, alignment: Alignment, model: Model, free: Free = Free.NOTHING, condition: Condition | None = None
 ) -> Fit:
     """The tree must be unrooted. Its lengths are the start, and may be far off; none comes back as zero."""
+    from scipy.optimize import minimize  # slow to import, and a given tree needs none
+
     surface = _Surface(tree, alignment, condition)
     n_sites, n_branches = surface.n_sites, len(tree.parents) - 1
     lengths = np.nan_to_num(tree.lengths[1:]).clip(_FEWEST_AT_START / n_sites, 1)

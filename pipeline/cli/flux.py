@@ -20,10 +20,12 @@ from regnum.storage.wording import listing
 
 _NOTES_SHOWN = 20
 _MAIN_FITS = """
-SELECT clade, n_genomes AS genomes, n_families AS families, printf('%.4g', tree_length) AS tree_length, coding,
-    model, round(f.log_likelihood, 2)::VARCHAR AS log_likelihood,
-    if(is_mu_known, printf('%.5g', mu), NULL) AS mu
-FROM flux_fits f JOIN flux_trees USING (clade) WHERE is_main ORDER BY 1
+WITH fits AS (SELECT *, if(is_mu_known, printf('%.4g', mu), NULL) AS rate FROM flux_fits)
+SELECT clade, n_genomes AS genomes, main.n_families AS families, printf('%.4g', tree_length) AS tree_length, coding,
+    main.model, main.rate AS mu, arg_min(other.model, other.aic) AS best_model,
+    arg_min_null(other.rate, other.aic) AS its_mu
+FROM fits main JOIN fits other USING (clade, coding) JOIN flux_trees USING (clade)
+WHERE main.is_main GROUP BY ALL ORDER BY 1
 """
 
 

@@ -75,6 +75,7 @@ def open_executor(resources: Resources, n_workers: int, progress: Progress) -> I
         with open_cluster(resources, n_workers, progress) as cluster:
             yield cluster
     else:
+        import scipy.linalg  # noqa: F401  # only a BLAS that is loaded can be limited, and numba loads this one
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1):  # on busy cores, threaded BLAS is many times slower
@@ -91,7 +92,7 @@ def _compile_kernels(progress: Progress) -> None:
     from regnum.kernels.jit import uncompiled_kernels
 
     if kernels := uncompiled_kernels():
-        progress.say("Compiling for this processor. This takes a few seconds, and only the first time.")
+        progress.say("Compiling for this processor. This takes up to half a minute, and only the first time.")
         for kernel in kernels:
             interrupts.check()
             kernel.compile()

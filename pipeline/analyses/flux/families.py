@@ -22,7 +22,7 @@ from regnum.pipeline.genomes.calling import MAX_BASES
 from regnum.pipeline.genomes.quality import GENE_ID
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
-from regnum.storage.results.strings import to_column, to_spans
+from regnum.storage.results.strings import joined, to_column, to_spans
 from regnum.storage.wording import counted
 
 MOST_GENOMES = 5000
@@ -83,7 +83,7 @@ class Proteomes:
         return self.column("protein")
 
     def column(self, name: str) -> Spans:
-        return Spans.concatenate([Spans.of([]), *(to_spans(rows[name]) for rows in self.stored.values())])
+        return joined([rows[name] for rows in self.stored.values()])
 
     def linked(self, linking: Linking) -> tuple[Membership, Families]:
         genomes = np.repeat(np.arange(len(self.genomes)), np.diff(self.offsets))

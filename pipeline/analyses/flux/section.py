@@ -103,20 +103,24 @@ def _clade(source: Source, counts: Mapping[Any, Any], findings: list[str]) -> It
 
 
 def _rates_in_words(source: Source, clade: str) -> str:
-    main = source.frame(
-        """SELECT model, mu, low, high, source,
-            (SELECT arg_min(model, aic) FROM flux_fits WHERE clade = $1 AND coding = f.coding)
-        FROM flux_fits f JOIN flux_parameters USING (clade, coding, model) JOIN flux_trees USING (clade)
-        WHERE is_main AND clade = $1 AND parameter = 'mu' AND source != 'content' AND mu > 0 AND is_mu_known""",
+    fits = source.frame(
+        """SELECT model, mu, low, high, is_main, source
+        FROM flux_fits JOIN flux_parameters USING (clade, coding, model) JOIN flux_trees USING (clade)
+        WHERE clade = $1 AND parameter = 'mu' AND source != 'content' AND mu > 0 AND is_mu_known
+            AND coding = (SELECT coding FROM flux_fits WHERE clade = $1 AND is_main) AND (is_main OR delta_aic = 0)
+        ORDER BY is_main DESC, model""",
         clade,
-    )
-    if main.empty:
+    ).to_dict("records")
+    if not fits or not fits[0]["is_main"]:
         return ""
-    model, mu, low, high, tree_source, best = main.iloc[0]
-    interval = f" (95% interval {low:.3g} to {high:.3g})" if pd.notna(low) and pd.notna(high) else ""
-    unit = "substitution per site" if tree_source == "core" else "unit of branch length"
-    better = f" {best} fits better." if best != model else ""
-    return f" Under {model}, a family has {mu:.3g} events per {unit}{interval}.{better}"
+
+    def rate(fit: Mapping[Any, Any]) -> str:
+        is_bounded = pd.notna(fit["low"]) and pd.notna(fit["high"])
+        return f"{fit['mu']:.3g}" + (f" (95% interval {fit['low']:.3g} to {fit['high']:.3g})" if is_bounded else "")
+
+    unit = "substitution per site" if fits[0]["source"] == "core" else "unit of branch length"
+    better = "".join(f" {fit['model']} fits better, and gives {rate(fit)}." for fit in fits[1:2])
+    return f" Under {fits[0]['model']}, a family has {rate(fits[0])} events per {unit}.{better}"
 
 
 def _facts(source: Source, clade: str) -> Iterator[tuple[str, str]]:
