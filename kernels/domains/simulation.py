@@ -25,7 +25,7 @@ _REPEATS, _PARTNERS = 0.25, 0.5  # of the domains that follow: the same word, or
 _NEW_PARTNERS = 0.2  # of the words, in each domain of life
 _TURNOVER_PER_RANK, _TURNOVER_PER_SPLIT, _TURNOVER_AT_TIP = 0.3, 0.06, 0.2  # the share of proteins drawn anew
 _DOMAINS_PER_PLANTED_COPY = 400
-_PLANTED_FIRST_WORDS = 20  # the commonest, whose counts vary least
+_PLANTED_FIRST_WORDS = 6  # the commonest, whose counts vary least
 
 Lineage = tuple[str, ...]
 

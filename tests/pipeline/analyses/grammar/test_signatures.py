@@ -14,7 +14,7 @@ from regnum.pipeline.analyses.grammar.signature_tables import ERRORS, SCORES, SI
 from regnum.pipeline.analyses.grammar.signatures import signature_stages
 from regnum.pipeline.analyses.grammar.simulation import simulate_annotations
 from regnum.pipeline.engine.notes import notes_in
-from regnum.pipeline.report.blocks import Figure, Listing, Note
+from regnum.pipeline.report.blocks import Figure, Listing
 from regnum.pipeline.report.drawing import to_svg
 from regnum.pipeline.report.source import Source
 from regnum.storage.results.sql import connect
@@ -24,7 +24,7 @@ WORDS = [f"PF{each}" for each in range(60)]
 
 
 def quick(by=""):
-    return signature_stages(signature_by=by, keep=(4, 8), folds=3, repeats=2, min_proteins=0, seed=0)
+    return signature_stages(signature_by=by, keep=(4, 8), folds=3, repeats=5, min_proteins=0, seed=0)
 
 
 def frame(snapshot, table):
@@ -99,9 +99,9 @@ def test_the_order_of_the_genomes_changes_nothing(by_habitat, tmp_path):
 def test_shuffled_labels_give_a_held_out_auroc_near_a_half(tmp_path):
     proteomes, sheet = habitats({"sea": 45, "soil": 45})
     rng, held_out, training = np.random.default_rng(0), [], []
-    for _ in range(8):
+    for number in range(8):
         shuffled = dict(zip(sheet, rng.permutation(list(sheet.values())), strict=True))
-        splits = frame(stored(tmp_path, proteomes, quick("habitat"), shuffled), SPLITS)
+        splits = frame(stored(tmp_path / str(number), proteomes, quick("habitat"), shuffled), SPLITS)
         held_out.append(splits.auroc_held_out[0])
         training.append(splits.auroc_training[0])
     assert len(set(held_out)) > 4
@@ -116,7 +116,6 @@ def test_the_report_draws_a_bounded_number_of_splits(by_habitat):
     assert len(figures) == 2
     assert all(text in to_svg(figures[0]) for text in ("soil", "PF0 \N{RIGHTWARDS ARROW}", "component 2"))
     assert "3 of 3 splits reach 0.9" in findings[0]
-    assert any(isinstance(each, Note) and "--pfam2go" in each.text for each in blocks)
 
 
 @pytest.mark.parametrize("proteins", [[["a"]], [["a", "b"], ["a"]]])
@@ -142,18 +141,18 @@ def test_two_pairs_of_equal_genomes_have_one_component_of_tied_bigrams(tmp_path)
 
 @pytest.fixture(scope="module")
 def simulated(tmp_path_factory):
-    """Two genomes have terms of their own, and one a sheet that says it is small."""
+    """Some genomes have terms of their own, and one a sheet that says it is small."""
     folder = tmp_path_factory.mktemp("simulated")
     truth = simulate_annotations(folder, 150, n_domains=1200, seed=2, layout="table")
     sheet = pd.read_csv(truth.samples, sep="\t").query("phylum in ('Firmicutes', 'Actinobacteria', 'Ascomycota')")
     sheet.assign(total_proteins=[1000] + [1001] * (len(sheet) - 1)).to_csv(truth.samples, sep="\t", index=False)
     own = pd.DataFrame(
         (genome, f"{genome}_p{protein:06}", f"GO:800000{protein % 3}")
-        for genome in sheet.genome_id.iloc[[1, -1]]
+        for genome in sheet.genome_id.iloc[1:25:2]
         for protein in range(0, 2000, 2)
     ).set_axis(["genome_id", "protein", "term"], axis=1)
     own.to_csv(folder / "terms.tsv", sep="\t", index=False)
-    options = {"clans": truth.clans, "pfam2go": truth.pfam2go, "go_terms": folder / "terms.tsv", "no_report": True}
+    options = {"clans": truth.clans, "pfam2go": truth.pfam2go, "go_terms": folder / "terms.tsv", "report": False}
     return truth, own, grammar(output=folder / "results", samples=truth.samples, shuffles=2, workers=1, **options)
 
 
@@ -168,6 +167,8 @@ def test_planted_signatures_are_found_with_their_terms(simulated):
         )
         assert truth.planted_terms[clade] in set(terms[terms["class_name"] == clade].term)
     assert own.first_name.str.fullmatch(r"(Clan|Family)_\d+").all()
+    listed = results.reading(shown)[0]["grammar_signature_terms"].data
+    assert listed.query("`class` == 'Actinobacteria'")["name"].tolist()[0] == "simulated mark of Actinobacteria"
     assert any("leave out 1 genome " in text for text in results.table("notes").note)
 
 
@@ -191,3 +192,15 @@ def test_terms_are_counted_once_for_each_protein_of_the_class(simulated):
     assert set(found.source) == {"pfam2go", "pfam2go, table"}
     assert found.term.isin(own.term).any()
     assert found.term_name.ne("").tolist() == (~found.term.isin(own.term)).tolist()
+
+
+def test_without_terms_or_protein_totals_the_notes_say_what_to_give(tmp_path):
+    truth = simulate_annotations(tmp_path, 9, n_domains=300, layout="table")
+    pd.read_csv(truth.samples, sep="\t").drop(columns="total_proteins").to_csv(truth.samples, sep="\t", index=False)
+    options = {"words": "family", "signature_proteins": int(truth.n_architectures.min()), "report": False}
+    results = grammar(output=tmp_path / "results", samples=truth.samples, workers=1, **options)
+    notes = " ".join(results.table("notes").note)
+    assert "For 1 of them only the proteins with a domain are known" in notes
+    assert "Give --pfam2go" in notes
+    signatures = results.table(SIGNATURES.name)
+    assert signatures.first_name.tolist() == signatures["first"].tolist() != []
