@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Ellipse
 from scipy.special import chdtri
 
+from regnum.kernels.arrays import Floats2
 from regnum.pipeline.analyses.grammar.signature_tables import SIGNATURES, TERMS
 from regnum.pipeline.report import drawing
 from regnum.pipeline.report.blocks import Block, Figure, Heading, Listing
@@ -65,7 +66,14 @@ def _finding(splits: pd.DataFrame) -> str:
 
 
 def _figure(source: Source, split: str, number: int) -> Figure:
-    classes = source.frame("FROM grammar_splits WHERE split = $1 ORDER BY n_genomes DESC, class_name", split)
+    # A class keeps its colour from one multiclass round to the next.
+    classes = source.frame(
+        """SELECT class_name, max(separating) FILTER (split = $1) AS separating FROM grammar_splits
+        WHERE split = $1 OR (design = 'multiclass' AND design IN (SELECT design FROM grammar_splits WHERE split = $1))
+        GROUP BY class_name ORDER BY max(n_genomes) DESC, class_name""",
+        split,
+    )
+    classes = classes.assign(colour=_COLOURS[: len(classes)]).dropna()
     separating = int(classes["separating"].iloc[0])
     shown = (1, max(separating, 2))
     scores = source.frame(
@@ -83,12 +91,11 @@ def _figure(source: Source, split: str, number: int) -> Figure:
         f"grammar_signature_{number}",
         f"The signature of {split}",
         "On the left each dot is a genome, and an ellipse holds 95% of its class if that is normal. The model was "
-        "fitted to these genomes, so the gaps flatter. On the right are the bigrams of the component that parts the "
-        "classes best, each in the colour of the class that has most of it."
-        + f" They are the first {_MOST_BARS} of {len(bars):,}."
-        * (len(bars) > _MOST_BARS),
+        "fitted to these genomes, so the gaps flatter; classes that only other components part lie on top of each "
+        "other. On the right are the bigrams of the component that parts the classes best, each in the colour of the "
+        "class that has most of it." + f" They are the first {_MOST_BARS} of {len(bars):,}." * (len(bars) > _MOST_BARS),
         pd.concat([scores, bars.head(_MOST_BARS)], ignore_index=True),
-        partial(_draw, dict(zip(classes["class_name"], _COLOURS, strict=False)), shown, separating),
+        partial(_draw, dict(zip(classes["class_name"], classes["colour"], strict=True)), shown, separating),
     )
 
 
@@ -111,7 +118,7 @@ def _draw(colours: dict[str, str], shown: tuple[int, int], separating: int, canv
     drawing.legend(canvas, colours)
 
 
-def _ellipse(axes: Axes, points: np.ndarray, colour: str) -> None:
+def _ellipse(axes: Axes, points: Floats2, colour: str) -> None:
     if len(points) > 2:
         variances, directions = np.linalg.eigh(np.cov(points.T))
         width, height = 2 * _ELLIPSE_RADIUS * np.sqrt(variances.clip(0))

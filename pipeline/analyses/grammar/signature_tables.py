@@ -18,7 +18,7 @@ SPLITS = Table(
         Column("n_genomes", Kind.COUNT, "In the class"),
         Column("auroc_held_out", Kind.FLOAT, "Against the rest, in genomes that had no part in tuning or fitting"),
         Column("auroc_training", Kind.FLOAT, "The same in the genomes that the model was fitted to, which flatters"),
-        Column("is_separated", Kind.FLAG, "Whether the next multiclass round would leave it out; null of two classes"),
+        Column("is_separated", Kind.FLAG, "Whether it stands apart most, and so leaves; null with two classes"),
         Column("n_bigrams", Kind.COUNT, "That the split's model could choose from"),
         Column("n_components", Kind.COUNT, "Of that model"),
         Column("separating", Kind.COUNT, "Its component with the largest share of variance between classes"),

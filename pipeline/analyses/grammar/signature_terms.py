@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_TERMS = 10
 _PFAM2GO = "pfam2go"
+_KEY = ("split", "class_name", "first", "second")
 
 
 @dataclass(frozen=True)
@@ -44,39 +45,36 @@ class CountTerms(AggregateStage):
         if not any(inputs.has(table.name) for table in self.optional_inputs):
             yield note(TERMS, "The signatures have no GO terms. Give --pfam2go, or the proteins' own with --go-terms.")
             return
-        subjects, terms, families = _Subjects(inputs), _Numbering(), _Numbering()
-        carriers = _find_carriers(inputs, subjects, families)
-        sources, own = _own_terms(inputs, carriers, terms)
-        by_family, term_names = _family_terms(inputs, families, terms)
-        is_own = np.repeat([genome in sources for genome in carriers.ids], [len(ids) for ids in carriers.ids.values()])
-        of_proteins = _incidence(
-            carriers.families[:, ~is_own.astype(bool)[carriers.families[0]]], len(is_own), len(families)
-        )
-        has_term = of_proteins @ _incidence(by_family, len(families), len(terms))
-        has_term = has_term + _incidence(own, len(is_own), len(terms))
-        carries = _incidence(carriers.subjects, len(is_own), len(subjects.keys))
-        counts = (carries.T.astype(np.int64) @ has_term.astype(np.int64)).tocsr()
-
-        fallback = _PFAM2GO if inputs.has(FAMILY_TERMS.name) else ""
-        named = {
-            key: ", ".join(sorted({sources.get(genome, fallback) for genome in genomes} - {""}))
-            for key, genomes in subjects.classes.items()
-        }
-        ids, n_proteins, records = list(terms), carries.sum(axis=0), []
-        for subject, (low, high) in enumerate(pairwise(counts.indptr)):
-            split, class_name, first, second = subjects.keys[subject]
-            found = sorted(
-                (-n, ids[term]) for n, term in zip(counts.data[low:high], counts.indices[low:high], strict=True)
-            )
-            about = {"split": split, "class_name": class_name, "first": first, "second": second}
-            about |= {"n_proteins": n_proteins[subject], "source": named[split, class_name]}
-            records += [
-                about | {"term": term, "term_name": term_names.get(term), "n_with_term": -n}
-                for n, term in found[:_MOST_TERMS]
-            ]
+        records = list(_commonest_terms(inputs))
         yield TERMS.records(records)
         if not records:
             yield note(TERMS, "No protein with a bigram of a signature has a GO term. Check that their ids match.")
+
+
+def _commonest_terms(inputs: Snapshot) -> Iterator[dict[str, Any]]:
+    subjects, terms, families = _Subjects(inputs), _Numbering(), _Numbering()
+    carriers = _find_carriers(inputs, subjects, families)
+    sources, own_terms = _own_terms(inputs, carriers, terms)
+    family_terms, term_names = _family_terms(inputs, families, terms)
+
+    n_by_genome = [len(ids) for ids in carriers.ids.values()]
+    n_carriers, lacks_own = sum(n_by_genome), np.repeat([genome not in sources for genome in carriers.ids], n_by_genome)
+    has_family = _incidence(carriers.families[:, lacks_own[carriers.families[0]]], n_carriers, len(families))
+    has_term = has_family @ _incidence(family_terms, len(families), len(terms))
+    has_term += _incidence(own_terms, n_carriers, len(terms))
+    carries = _incidence(carriers.subjects, n_carriers, len(subjects.keys))
+    counts, n_proteins = (carries.T.astype(np.int64) @ has_term.astype(np.int64)).tocsr(), carries.sum(axis=0)
+
+    ids, fallback = list(terms), _PFAM2GO if inputs.has(FAMILY_TERMS.name) else ""
+    source_of = {
+        key: ", ".join(sorted({sources.get(genome, fallback) for genome in genomes} - {""}))
+        for key, genomes in subjects.classes.items()
+    }
+    for key, total, (low, high) in zip(subjects.keys, n_proteins, pairwise(counts.indptr), strict=True):
+        about = dict(zip(_KEY, key, strict=True), n_proteins=total, source=source_of[key[:2]])
+        found = zip(-counts.data[low:high], (ids[term] for term in counts.indices[low:high]), strict=True)
+        for negated, term in sorted(found)[:_MOST_TERMS]:
+            yield about | {"term": term, "term_name": term_names.get(term), "n_with_term": -negated}
 
 
 class _Numbering(dict[str, int]):
@@ -92,7 +90,7 @@ class _Subjects:
     """What terms are counted for: each bigram of a class's signature, and all of them together, with empty words."""
 
     def __init__(self, inputs: Snapshot) -> None:
-        columns = inputs.read(SIGNATURES.name, ["split", "class_name", "first", "second"]).to_pydict().values()
+        columns = inputs.read(SIGNATURES.name, _KEY).to_pydict().values()
         bigrams = sorted(set(zip(*columns, strict=True)))
         self.keys = sorted({*bigrams, *((split, name, "", "") for split, name, *_ in bigrams)})
         self.classes = defaultdict[tuple[str, str], set[str]](set)
