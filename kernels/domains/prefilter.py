@@ -1,7 +1,7 @@
 """Which pairs of a protein and a profile are worth HMMER's time.
 
-Of 1,000 pairs, about 50 pass HMMER's first filter and 30 its second; both are repeated here in wider vectors. One of
-those has a ceiling above the profile's cut-off. So no pair is dropped in which HMMER would report a domain.
+Of 1,000 pairs, about 45 pass HMMER's first filter and 30 its second; both are repeated here in wider vectors. At
+most one of those has a ceiling that reaches the profile's cut-off. HMMER would report no domain in any other.
 """
 
 import math
@@ -16,8 +16,9 @@ from regnum.kernels.domains.prefilter_segments import Segments
 from regnum.kernels.domains.profile import GAP, N_CODES, Profile, null_scores
 
 _BATCH_RESIDUES = 8192  # what the filters keep for each residue then fits the second cache
-# HMMER adds in single precision. These many bits cover its rounding and ours several times over.
-_SLACK, _SLACK_PER_RESIDUE = 0.02, 2e-6
+_RESIDUES_PER_PROTEIN = 32  # each counts for so many more, which limits a batch's table of scores
+# HMMER adds in single precision. So many bits cover its rounding and ours.
+_SLACK, _SLACK_PER_RESIDUE = 0.02, 5e-6
 
 
 class Prefilter:
@@ -47,13 +48,16 @@ class Prefilter:
         codes = np.where(codes < N_CODES, codes, np.uint8(GAP))
         thresholds = self._locations - math.log(-math.log1p(-p_value)) / self._slopes
         rows = np.flatnonzero(np.diff(offsets))
+        batches = (offsets[rows] + _RESIDUES_PER_PROTEIN * np.arange(len(rows))) // _BATCH_RESIDUES
         found = [np.empty((2, 0), np.int64)]
-        for batch in np.split(rows, np.flatnonzero(np.diff(offsets[rows] // _BATCH_RESIDUES, prepend=-1)))[1:]:
+        for batch in np.split(rows, np.flatnonzero(np.diff(batches, prepend=-1)))[1:]:
             edges = np.append(offsets[batch], offsets[batch[-1] + 1])
             proteins, ranks = self._in_batch(codes[edges[0] : edges[-1]], edges - edges[0], thresholds, use_cutoffs)
             found.append(np.stack([batch[proteins], self._order[ranks]]))
         proteins, profiles = np.concatenate(found, axis=1)
-        return proteins, profiles
+        # HMMER's first filter can pass a protein of nothing but gaps and stops, on which it then aborts.
+        kept = np.diff(np.flatnonzero(codes != GAP).searchsorted(offsets))[proteins] > 0
+        return proteins[kept], profiles[kept]
 
     def _in_batch(self, codes: Bytes, offsets: Ints, thresholds: Floats, use_cutoffs: bool) -> tuple[Ints, Ints]:
         lengths, every = np.diff(offsets), np.arange(len(offsets))
@@ -63,7 +67,7 @@ class Prefilter:
         proteins, ranks = np.divmod(np.flatnonzero(leads >= 0), len(thresholds))
         if use_cutoffs:
             bias = bias_scores(self._compositions, self._n_nodes, codes, offsets, proteins.searchsorted(every), ranks)
-            kept = ~(leads[proteins, ranks] < bias / math.log(2))
+            kept = np.isnan(bias) | (leads[proteins, ranks] >= bias / math.log(2))
             proteins, ranks = proteins[kept], ranks[kept]
             ceilings = self._ceilings.scores(codes, offsets, proteins.searchsorted(every), ranks)
             kept = ceilings + slack[proteins] >= self._cutoffs[ranks]

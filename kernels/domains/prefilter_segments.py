@@ -44,7 +44,7 @@ class Segments:
         self._table[first : first + n_strips, :, :, self._lane[profile]] = strips
 
     def msv_scores(self, codes: Bytes, offsets: Ints) -> Floats2:
-        """(protein, profile), in nats. Infinite where a segment pays for starting another, and so is no bound."""
+        """(protein, profile), in nats. Infinite where HMMER could score more by chaining segments."""
         lengths = np.diff(offsets)
         best = np.empty((len(lengths), len(self._lane)), np.int64)
         edge, running = (aligned_zeros(n * BYTE_LANES, dtype=np.uint8) for n in (len(codes), len(lengths)))
@@ -89,12 +89,13 @@ def _best_segments(
         cap = load(caps, strip * BYTE_LANES)
         for protein in range(len(best)):
             top = capped(load(running, protein * BYTE_LANES), cap)
+            residues, at = codes[offsets[protein] : offsets[protein + 1]], offsets[protein] * BYTE_LANES
             entering = filled(_ZERO)
             cells = strip_of(entering)
-            for i in range(np.uint64(offsets[protein]), np.uint64(offsets[protein + 1])):
-                cells = advanced(cells, entering, table, (strip * N_CODES + codes[i]) * STRIP * BYTE_LANES)
-                entering = capped(load(edge, np.int64(i) * BYTE_LANES), cap)
-                store(edge, np.int64(i) * BYTE_LANES, cells[STRIP - 1])
+            for i in range(len(residues)):
+                cells = advanced(cells, entering, table, (strip * N_CODES + residues[i]) * STRIP * BYTE_LANES)
+                entering = capped(load(edge, at + i * BYTE_LANES), cap)
+                store(edge, at + i * BYTE_LANES, cells[STRIP - 1])
                 top = highest(cells, top)
             store(running, protein * BYTE_LANES, top)
         while ending < len(endings) and endings[ending, 0] == strip:

@@ -23,5 +23,5 @@ class Profile:
 
 def null_scores(lengths: Ints) -> Floats:
     """The log probability of each length under the null model, in nats."""
-    scores: Floats = -lengths * np.log1p(1 / lengths) - np.log1p(lengths)
+    scores: Floats = -np.log1p(1 / lengths) * lengths - np.log1p(lengths)
     return scores

@@ -1,8 +1,8 @@
 """Vectors as wide as the processor's registers, for kernels that give each profile a lane.
 
-A wider vector would be split and spill out of the registers, and its lanes would be harder to keep busy. No result
-depends on the width. Arrays are indexed as if flat. Bytes count as signed. Loads and stores touch a whole vector:
-the caller makes sure that it lies inside the array.
+A wider vector would be split and spill out of the registers, and its lanes would be harder to keep busy. Arrays are
+indexed as if flat. Bytes count as signed. Loads and stores touch a whole vector: the caller makes sure that it lies
+inside the array.
 """
 
 from collections.abc import Callable
@@ -107,7 +107,7 @@ def _strip_of(_: Any, lanes: Any) -> Any:
 def _advanced(_: Any, strip: Any, entering: Any, table: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shifted = [args[1], *cgutils.unpack_tuple(builder, args[0])[:-1]]
-        scores = (builder.load(_address(context, builder, table, *args[2:], k), align=1) for k in range(STRIP))
+        scores = (builder.load(_address(context, builder, table, args[2], args[3], k), align=1) for k in range(STRIP))
         sums = [_call(builder, "sadd.sat", *pair) for pair in zip(shifted, scores, strict=True)]
         return context.make_tuple(builder, _STRIP, sums)
 
@@ -154,7 +154,7 @@ def _transpose(_: Any, source: Any, starts: Any, shift: Any, target: Any, to: An
         for _ in range(half.bit_length()):
             rows = [_pick(builder, rows[k], rows[k + half], riffle) for k in range(half) for riffle in riffles]
         for k, row in enumerate(rows):
-            builder.store(row, _address(context, builder, target, *args[3:], k), align=1)
+            builder.store(row, _address(context, builder, target, args[3], args[4], k), align=1)
 
     return numba.void(source, starts, numba.int64, target, numba.int64), emit
 

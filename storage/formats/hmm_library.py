@@ -17,6 +17,8 @@ _MAX_MODEL_BYTES = 64 << 20  # HMMER's longest model, of 100,000 nodes, takes 47
 _OPENING = re.compile(rb"(?:\s|#.*\n)*+(.{0,20})")
 _HEADER_END = re.compile(rb"\nHMM\s")
 _FIELD = re.compile(r"^(NAME|ACC|LENG|ALPH|CONS|GA|STATS LOCAL \w+)[ \t]+(.*\S)", re.MULTILINE)
+_NODE = re.compile(rb"\n[ \t]*(\d+)[ \t]")
+_NODE_BYTES = 1000  # its three lines take under 500
 _BINARY_TAG = b"\xed\xed\xe8"  # follows a byte for the version
 _AGAIN = "Download or copy it again."
 
@@ -114,8 +116,9 @@ def _entry(text: bytes, number: int, path: str) -> _Entry:
         raise InputError(path, f"the model {name} is of {alphabet} sequences. Give protein models, such as Pfam's.")
     if not all(f"STATS LOCAL {score}" in fields for score in ("MSV", "VITERBI", "FORWARD")):
         raise InputError(path, f"the model {name} is not calibrated: it lacks STATS lines. Build it with hmmbuild.")
-    # The last node's three lines precede the closing one.
-    if text[-2000:].rsplit(b"\n", 5)[1].split()[:1] != [b"%d" % n_nodes]:
+    if fields.get("CONS", "yes").lower() != "yes":
+        raise InputError(path, f"the model {name} has no consensus, which HMMER needs. Build it with hmmbuild.")
+    if _NODE.findall(text[-_NODE_BYTES:])[-1:] != [b"%d" % n_nodes]:
         raise InputError(path, f"the model {name} is cut short: it does not end with node {n_nodes}. {_AGAIN}")
     family = re.sub(r"\.\d+$", "", fields["ACC"].split()[0]) if "ACC" in fields else name
     return _Entry(family, n_nodes, _domain_cutoff(fields.get("GA", ""), name, path), text)

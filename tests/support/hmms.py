@@ -35,6 +35,15 @@ def model_of(family, consensus, cutoff=25.0):
     return model
 
 
+def with_random_gaps(rng, model):
+    """Changes a model so that its inner nodes differ in their transitions, and some transitions never happen."""
+    transitions = np.asarray(model.transition_probabilities)[1:-1]
+    for columns, weights in (([0, 1, 2], [8, 0.5, 0.5]), ([3, 4], [2, 2]), ([5, 6], [2, 2])):
+        transitions[:, columns] = rng.dirichlet(weights, len(transitions))
+    transitions[4::13, :3], transitions[9::29, :3] = (1, 0, 0), (0, 0.5, 0.5)
+    return model
+
+
 def library_text(models):
     text = io.BytesIO()
     for model in models:

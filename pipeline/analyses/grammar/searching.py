@@ -1,6 +1,10 @@
 """Find the domains that `hmmsearch --cut_ga` reports.
 
-HMMER itself, through pyhmmer, aligns and scores every domain. It is only spared the pairs that a prefilter rules out.
+HMMER itself, through pyhmmer, aligns and scores every domain. It is only spared the pairs that a prefilter rules out:
+
+    exact     those that fail HMMER's first filter
+    default   also those that fail its second, or in which no domain can reach the cut-off; the result is the same
+    fast      also those that pass these filters by less than a bit, which loses about one domain in 1,000
 """
 
 import functools
@@ -17,7 +21,7 @@ from regnum.kernels.arrays import Bytes, Floats, Floats2, Ints
 from regnum.kernels.domains.prefilter import Prefilter
 from regnum.kernels.domains.profile import GAP, N_CODES, Profile
 from regnum.kernels.text.spans import Spans
-from regnum.storage.errors import RunError
+from regnum.storage.errors import InputError, RunError
 from regnum.storage.formats.compressed import Stream
 from regnum.storage.formats.hmm_library import read_models
 
@@ -27,7 +31,7 @@ MAX_RESIDUES = 100_000  # of a protein: HMMER's limit
 BLOCK_RESIDUES = 250_000
 SECONDS_PER_RESIDUE_AND_NODE = 3e-11
 
-_P_VALUES = {"default": 0.02, "exact": 0.02, "fast": 0.005}  # of the first two filters; HMMER's own is 0.02
+_P_VALUES = {"default": 0.02, "exact": 0.02, "fast": 0.01}  # of the first two filters; HMMER's own is 0.02
 _AMINO = AA()
 _BACKGROUND = plan7.Background(_AMINO)
 _MEANINGS = {"B": "DN", "J": "IL", "Z": "EQ", "O": "K", "U": "C", "X": _AMINO.symbols[:GAP], "-": ""}
@@ -94,7 +98,10 @@ def _align(
 @functools.lru_cache(maxsize=1)
 def _load(path: str, checksum: str) -> _Loaded:
     stream = Stream(path)
-    models = dict(read_models(stream))
+    try:
+        models = dict(read_models(stream))
+    except InputError as error:
+        raise RunError(str(error)) from None
     if stream.checksum != checksum:
         raise RunError(f"{path} changed during the run. Run the command again.")
     prefilter = Prefilter(np.array([model.M for model in models.values()]), map(profile_of, models.values()))
@@ -109,7 +116,7 @@ def profile_of(model: "plan7.HMM[AA]") -> Profile:
     composition = _odds_of_codes() @ np.array(model.composition or [np.nan] * GAP)
     composition[GAP] = 1
     location, slope, *_ = model.evalue_parameters.as_vector()
-    transitions = np.array(model.transition_probabilities, np.float64)
+    transitions = np.array(model.transition_probabilities, np.float64)  # type: ignore[attr-defined]
     return Profile(scores, transitions, composition, location, slope, model.cutoffs.gathering2 or 0.0)
 
 
@@ -119,7 +126,8 @@ def _odds_of_codes() -> Floats2:
     symbols = _AMINO.symbols
     means = np.array([[acid in _MEANINGS.get(code, code) for acid in symbols[:GAP]] for code in symbols[:N_CODES]])
     by_chance = means @ np.array(_BACKGROUND.residue_frequencies, np.float64)
-    return np.divide(means, by_chance[:, None], out=np.zeros(means.shape), where=means)
+    odds: Floats2 = np.divide(means, by_chance[:, None], out=np.zeros(means.shape), where=means)
+    return odds
 
 
 @functools.cache
