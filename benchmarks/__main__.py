@@ -5,11 +5,37 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import codon, core_trees, flux, flux_fit, homology, kingdom, phylo, reading, rrna, rrna_genes
+from benchmarks import (
+    codon,
+    core_trees,
+    domain_search,
+    flux,
+    flux_fit,
+    grammar,
+    homology,
+    kingdom,
+    phylo,
+    reading,
+    rrna,
+    rrna_genes,
+)
 from benchmarks.timing import Bench
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
-SETS = ["codon", "reading", "kingdom", "phylo", "rrna", "rrna-genes", "flux", "flux-fit", "homology", "core-trees"]
+SETS = [
+    "codon",
+    "reading",
+    "kingdom",
+    "phylo",
+    "rrna",
+    "rrna-genes",
+    "flux",
+    "flux-fit",
+    "homology",
+    "core-trees",
+    "domain-search",
+    "grammar",
+]
 parser.add_argument("--only", choices=SETS, help="run one set of benchmarks")
 parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
@@ -23,6 +49,8 @@ parser.add_argument("--genera", help="the same of several genera (default: simul
 parser.add_argument("--ancestors", help="a CDS file to simulate large clades from (default: random genes)")
 parser.add_argument("--states", help="a table of states, with --states-tree, to time the fits on (default: simulated)")
 parser.add_argument("--states-tree", help="its tree")
+parser.add_argument("--proteomes", help="a folder of protein FASTA files to search, with --hmm (default: simulated)")
+parser.add_argument("--hmm", help="the HMMs to search them with")
 parser.add_argument("--peers-python", default=sys.executable, help="an interpreter with piqtree and scikit-bio")
 parser.add_argument("--count", type=int, default=500, help="genomes in the comparison (default: 500)")
 parser.add_argument(
@@ -58,4 +86,8 @@ with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
         homology.run(bench, arguments.species, arguments.genera, arguments.ancestors)
     if arguments.only in (None, "core-trees"):
         core_trees.run(bench)
+    if arguments.only in (None, "domain-search"):
+        domain_search.run(bench, arguments.proteomes, arguments.hmm)
+    if arguments.only in (None, "grammar"):
+        grammar.run(bench)
     bench.clear()

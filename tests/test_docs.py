@@ -13,6 +13,9 @@ from regnum.pipeline.analyses.codon import in_memory
 from regnum.pipeline.analyses.compare.analysis import Compare
 from regnum.pipeline.analyses.compare.traits import TRAITS
 from regnum.pipeline.analyses.flux.analysis import clade_steps
+from regnum.pipeline.analyses.grammar.entropies import CUTOFFS
+from regnum.pipeline.analyses.grammar.search import SEARCHED
+from regnum.pipeline.analyses.grammar.tables import FAMILY_TERMS, WORDS
 from regnum.pipeline.analyses.rrna.alignments import UNALIGNED, GatherGenomes
 from regnum.pipeline.analyses.rrna.analysis import alignment_stages
 from regnum.pipeline.analyses.rrna.options import Choices
@@ -34,6 +37,10 @@ def table_reference():
         TRAITS,
         TEMPLATES,
         UNALIGNED,
+        SEARCHED,
+        CUTOFFS,
+        WORDS,
+        FAMILY_TERMS,
     ]
     for name in registry.NAMES:
         analysis = registry.part_of(name, "analysis").ANALYSIS

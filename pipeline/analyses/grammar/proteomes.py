@@ -152,7 +152,7 @@ class _Proteome:
         if len(self.ids) and not self._is_mapped:
             yield f"no protein of the gene map is among its own, whose ids are like {self.ids.text(0)!r}"
         if len(self.ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and (self._genes < 0).all() and not self._is_translated:
-            yield f"its {len(self.ids):,} proteins may include isoforms, which inflate the gain; give --gene-map"
+            yield f"its {len(self.ids):,} proteins may include isoforms; --gene-map keeps one for each gene"
 
 
 def _told_apart(ids: Spans) -> Spans:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from regnum.pipeline.analyses.grammar import figures, signature_figures
-from regnum.pipeline.analyses.grammar.entropies import MOST_EVALUE
+from regnum.pipeline.analyses.grammar.entropies import CUTOFFS, MOST_EVALUE
+from regnum.pipeline.analyses.grammar.tables import WORDS
 from regnum.pipeline.report.blocks import Block, Listing, Note, Section
 from regnum.pipeline.report.source import Source
 from regnum.storage.wording import counted
 
 _FEWEST_MODELS_OF_PFAM = 10_000  # since release 23, of 2008
+_LEAST_SHARE_OF_PFAM = 0.75  # of the clan table, which may be of a later release
 _METHODS = (
     "A protein is read as a sentence of Pfam domains, each named by its clan if it has one, between marks for its two "
     "ends (Yu et al. 2019). The gain is the entropy of single words less that of a word given the one before. Domains "
@@ -31,7 +33,7 @@ _CITATIONS = (
 
 def section(source: Source) -> Section:
     genomes = source.frame(
-        """SELECT genome_id, source, pfam_release, e.n_proteins AS proteins, n_domains AS domains, h_unigram, h_bigram,
+        """SELECT genome_id, source, e.n_proteins AS proteins, n_domains AS domains, h_unigram, h_bigram,
             gain, gain_combination AS combination, gain_architecture AS architecture
         FROM grammar_entropy e JOIN grammar_inputs USING (genome_id) ORDER BY gain NULLS FIRST, genome_id"""
     )
@@ -63,11 +65,9 @@ def _against_the_published(source: Source) -> Iterator[str]:
         yield "The words are families, not clans"
     if source.settings.get("overlaps") == "none":
         yield "Overlapping hits were all kept"
-    searched = source.frame(
-        "SELECT count(*) FROM grammar_cutoffs WHERE EXISTS (FROM grammar_inputs WHERE source = 'search')"
-    )
-    if len(searched) and 0 < (n_models := searched.to_numpy().item()) < _FEWEST_MODELS_OF_PFAM:
-        yield f"The search used {counted(n_models, 'HMM')}, which is only part of Pfam"
+    n_models, n_families = (len(source.frame(f"SELECT family FROM {table.name}")) for table in (CUTOFFS, WORDS))
+    if 0 < n_models < max(_FEWEST_MODELS_OF_PFAM, _LEAST_SHARE_OF_PFAM * n_families):
+        yield f"--pfam has {counted(n_models, 'HMM')}, which is only part of Pfam"
 
 
 def _cautions(source: Source) -> Iterator[str]:
