@@ -44,23 +44,21 @@ class _Hits(Columns):
     type_rank: Ints
 
     @classmethod
-    def of(cls, rows: pa.RecordBatch | pa.Table, **others: Any) -> "_Hits":
-        columns = {name: others[name] if name in others else rows[name] for name in cls.__annotations__}
-        for name in columns.keys() - others.keys():
-            kind, column = cls.__annotations__[name], columns[name]
-            columns[name] = (
-                to_spans(column) if kind is Spans else to_numpy(column).astype(np.int64 if kind is Ints else float)
+    def of(cls, rows: pa.RecordBatch | pa.Table) -> "_Hits":
+        def column(name: str, kind: object) -> Any:
+            return (
+                to_spans(rows[name]) if kind is Spans else to_numpy(rows[name]).astype(int if kind is Ints else float)
             )
-        return cls(**columns)
+
+        return cls(*(column(name, kind) for name, kind in cls.__annotations__.items()))
 
 
 class _Dictionary:
     """What the clan table and the library say of families. A table may give one by its name."""
 
     def __init__(self, inputs: Snapshot) -> None:
-        known, cutoffs = (
-            inputs.read(each.name).to_pylist() if inputs.has(each.name) else [] for each in (WORDS, CUTOFFS)
-        )
+        known: list[dict[str, Any]] = inputs.read(WORDS.name).to_pylist() if inputs.has(WORDS.name) else []
+        cutoffs: list[dict[str, Any]] = inputs.read(CUTOFFS.name).to_pylist() if inputs.has(CUTOFFS.name) else []
         self._accessions = {row["family_name"]: row["family"] for row in known}
         self._clans = {row["family"]: row["clan"] for row in known if row["clan"]}
         self._cutoffs = {row["family"]: row["cutoff"] for row in cutoffs}
@@ -169,7 +167,8 @@ def _of_proteins(proteins: pa.RecordBatch, searched: pa.Table) -> _Hits:
     return _Hits(
         to_spans(proteins["protein_id"])[owners],
         to_spans(searched["family"])[rows],
-        *(to_numpy(searched[name])[rows].astype(np.int64) for name in ("start", "end")),
+        to_numpy(searched["start"])[rows].astype(np.int64),
+        to_numpy(searched["end"])[rows].astype(np.int64),
         to_numpy(searched["score"])[rows].astype(float),
         np.full(len(rows), np.nan),
         np.full(len(rows), len(TYPES)),

@@ -30,7 +30,7 @@ SEARCHED = Table(
 @dataclass(frozen=True)
 class SearchSequences(MemoStage):
     checksum: str  # of the library
-    mode: str
+    mode: searching.Mode
     path: str = field(metadata=NOT_IN_KEY)
     n_nodes: int = field(metadata=NOT_IN_KEY)
 

@@ -16,7 +16,6 @@ from regnum.pipeline.analyses.grammar.signature_designs import Design, plan_sign
 from regnum.pipeline.analyses.grammar.signature_tables import ERRORS, SCORES, SIGNATURES, SPLITS
 from regnum.pipeline.analyses.grammar.signature_terms import CountTerms
 from regnum.pipeline.analyses.grammar.tables import BIGRAMS, ENTROPY, START, WORDS
-from regnum.pipeline.engine.job import Step
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import Part, PartStage, random_stream
@@ -39,7 +38,7 @@ def signature_stages(
     repeats: int = 10,
     min_proteins: int = 1000,
     seed: int,
-) -> list[Step]:
+) -> list[PartStage]:
     """`signature_by` is a column of the sheet. Without one, the classes come from the lineages."""
     search = Search(tuple(sorted(set(keep))), folds, repeats)
     return [FindSignatures(signature_by, search, min_proteins, seed), CountTerms()]
