@@ -38,3 +38,16 @@ def dna(*rows):
 def with_unknowns(alignment, rng, share=0.1):
     unknown = rng.random(alignment.rows.shape) < share
     return replace(alignment, rows=np.where(unknown, alignment.n_states, alignment.rows))
+
+
+# Few, identical, unknown or saturated rows.
+AWKWARD_ROWS = [
+    ["NN", "NN"],
+    ["ACGT"] * 5,
+    ["ACGT", "ACGA"],
+    ["ACGT", "ACGA", "ACGA"],
+    ["ACGT", "ACGA", "CCGA"],
+    ["AAAA", "CCCC", "GGGG", "TTTT"],
+    ["ACNN", "NNGT", "NNNN", "ACGT", "ACGA", "ACGT"],
+    ["A", "C", "G", "T", "N"],
+]

@@ -46,3 +46,14 @@ def assert_same_results(one, other, ignore=()):
 
 def files_under(folder):
     return {str(path): path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def roles(choice, folder):
+    return {s.id: {role: path.removeprefix(f"{folder}/") for role, path in s.paths.items()} for s in choice.samples}

@@ -16,7 +16,7 @@ from regnum.kernels.phylo.simulation import simulate_alignment
 from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.text.spans import Spans
 from regnum.storage.formats.newick import read_tree
-from support.alignments import dna
+from support.alignments import AWKWARD_ROWS, dna
 from support.trees import path_lengths, random_tree, tree_of
 
 MODEL = replace(hky85(5, [0.3, 0.2, 0.2, 0.3]), shape=0.5)
@@ -78,19 +78,7 @@ def test_long_branches_that_mislead_parsimony_do_not_attract(monkeypatch, n_sear
     assert (found.method, robinson_foulds(found.tree, truth)) == (method, 0)
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        ["NN", "NN"],
-        ["ACGT"] * 5,
-        ["ACGT", "ACGA"],
-        ["ACGT", "ACGA", "ACGA"],
-        ["ACGT", "ACGA", "CCGA"],
-        ["AAAA", "CCCC", "GGGG", "TTTT"],
-        ["ACNN", "NNGT", "NNNN", "ACGT", "ACGA", "ACGT"],
-        ["A", "C", "G", "T", "N"],
-    ],
-)
+@pytest.mark.parametrize("rows", AWKWARD_ROWS)
 def test_few_identical_unknown_or_saturated_rows(rows):
     alignment = dna(*rows)
     found = core_tree(alignment)

@@ -11,7 +11,7 @@ from regnum.kernels.phylo.search import search_tree
 from regnum.kernels.phylo.simulation import simulate_alignment
 from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.phylo.working_tree import WorkingTree
-from support.alignments import dna, random_model, with_unknowns
+from support.alignments import AWKWARD_ROWS, dna, random_model, with_unknowns
 from support.trees import caterpillar, path_lengths, random_tree
 
 
@@ -58,20 +58,7 @@ def test_the_tree_is_as_likely_as_the_true_one_whatever_the_order_of_rows():
     np.testing.assert_equal(again.tree.lengths, fit.tree.lengths)
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        ["ACGT"],
-        ["NN", "NN"],
-        ["ACGT"] * 5,
-        ["ACGT", "ACGA"],
-        ["ACGT", "ACGA", "ACGA"],
-        ["ACGT", "ACGA", "CCGA"],
-        ["AAAA", "CCCC", "GGGG", "TTTT"],
-        ["ACNN", "NNGT", "NNNN", "ACGT", "ACGA", "ACGT"],
-        ["A", "C", "G", "T", "N"],
-    ],
-)
+@pytest.mark.parametrize("rows", [["ACGT"], *AWKWARD_ROWS])
 @pytest.mark.parametrize("free", [Free.NOTHING, Free.SHAPE | Free.EXCHANGEABILITIES])
 def test_few_identical_unknown_or_saturated_rows(rows, free):
     alignment = dna(*rows)

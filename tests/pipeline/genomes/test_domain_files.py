@@ -12,24 +12,13 @@ from regnum.storage.errors import InputError
 from regnum.storage.formats.sniff import Format
 from regnum.storage.results.log import State
 from support.domain_files import FORMATS, domtblout, hits_of, interproscan, pfam_proteome, table, write_hits
-from support.genomes import genome_text, regnum
+from support.genomes import genome_text, regnum, roles, write
 
 HITS = hits_of({"a": ["PF00001", "PF00002"], "b": ["PF00001"]})
 HMMER, INTERPRO = domtblout(HITS), interproscan(HITS)
 TBLOUT = "#   --- full sequence ---- --- best 1 domain ----\n"
 CDS, PROTEINS, DNA = ">a\nATGGCTTAA\n", ">a\nMKLVEF\n", ">c\n" + "ACGTTAGCATTGACTAA" * 59 + "\n"
 NCBI = "GCF_000026905.1"
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
-
-
-def roles(choice, folder):
-    return {s.id: {role: path.removeprefix(f"{folder}/") for role, path in s.paths.items()} for s in choice.samples}
 
 
 def with_hits(inputs, stored=None, **options):

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from regnum.pipeline import RefusedError, RunError, codon, inspect
-from support.genomes import genome_text, regnum
+from support.genomes import genome_text, regnum, roles, write
 
 CDS = ">a\nATGGCTTAA\n"
 DNA = ">c1\n" + "".join(random.Random(0).choices("ACGT", k=1001)) + "\n"
@@ -14,17 +14,6 @@ PROTEIN = ">a\nMKLVEF\n"
 GFF = "c1\t.\tCDS\t1\t9\t.\t+\t0\tID=a\n"
 GTF = 'c1\t.\tCDS\t1\t9\t.\t+\t0\tgene_id "a";\n'
 FLAT = "LOCUS       c1\n//\n"
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
-
-
-def roles(choice, folder):
-    return {s.id: {role: path.removeprefix(f"{folder}/") for role, path in s.paths.items()} for s in choice.samples}
 
 
 NCBI = "GCF_000026905.1_ASM2690v1_"
