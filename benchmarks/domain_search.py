@@ -77,6 +77,7 @@ def run(bench: Bench, proteomes_folder: str | None = None, hmm: str | None = Non
         measure([sys.executable, "-c", _SIMULATE, library, proteomes])
     files = sorted(proteomes.iterdir())
     smallest = min(files, key=lambda path: path.stat().st_size)
+    bench.clear()
     measure(_regnum(bench, [smallest], library, "default"))  # compiles
 
     bench.heading(f"Domain search, {len(files)} proteomes")

@@ -23,5 +23,6 @@ class Profile:
 
 def null_scores(lengths: Ints) -> Floats:
     """The log probability of each length under the null model, in nats."""
-    scores: Floats = -np.log1p(1 / lengths) * lengths - np.log1p(lengths)
+    n = lengths.astype(np.float64)
+    scores: Floats = -n * np.log1p(1 / n) - np.log1p(n)
     return scores

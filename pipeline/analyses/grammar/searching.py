@@ -28,8 +28,8 @@ from regnum.storage.formats.hmm_library import read_models
 Mode = Literal["default", "exact", "fast"]
 
 MAX_RESIDUES = 100_000  # of a protein: HMMER's limit
-BLOCK_RESIDUES = 250_000
-SECONDS_PER_RESIDUE_AND_NODE = 3e-11
+BLOCK_RESIDUES = 500_000  # about 12 s against all of Pfam; larger blocks are no quicker
+SECONDS_PER_RESIDUE_AND_NODE = 1e-11  # from 0.7e-11 where hits are as rare as in all of Pfam, to 2e-11
 
 _P_VALUES = {"default": 0.02, "exact": 0.02, "fast": 0.01}  # of the first two filters; HMMER's own is 0.02
 _AMINO = AA()
