@@ -100,7 +100,7 @@ def _compare(bench: Bench, files: list[Path], library: Path, modes: tuple[str, .
         found = _our_domains(bench.results)
         outcome = f"{found.total():,} domains; hmmsearch is not installed"
         if theirs:
-            recall = (found & expected).total() / max(expected.total(), 1)
+            recall = 1 - (expected - found).total() / max(expected.total(), 1)
             differences = f"{(expected - found).total()} lost, {(found - expected).total()} added"
             outcome = f"{theirs.cpu / ours.cpu:.2f} x as fast; recall {recall:.2%}, {differences}"
         bench.row(f"`regnum grammar`, {mode} search", ours, outcome)
