@@ -101,7 +101,7 @@ class Genome:
             return self.supplied_proteins
         codes, cds, ids = self.selection.codes[self.genes], self.cds, self.cds.ids[self.genes]
         if not len(ids):
-            return Proteins(ids, ids, ids)
+            return Proteins(ids, ids, ids, ids)
         groups = [self.genes[codes == number] for number in np.unique(codes)]
         translated = [
             translate(
@@ -112,4 +112,5 @@ class Genome:
             )
             for rows in groups
         ]
-        return Proteins(ids, Spans.concatenate(translated)[np.argsort(np.concatenate(groups))], ids.head(0))
+        sequences = Spans.concatenate(translated)[np.argsort(np.concatenate(groups))]
+        return Proteins(ids, sequences, ids.head(0), sequences)

@@ -15,19 +15,20 @@ class Proteins:
     ids: Spans
     sequences: Spans
     genes: Spans  # empty where a header names none, and for proteins that were translated from genes
+    as_written: Spans  # with any closing *, which HMMER counts as a residue, so that it can tip a weak hit
 
 
 def parse_protein_fasta(content: Bytes, path: str) -> Proteins:
     """Without closing stops, empty records, or records that repeat both the id and the sequence of another."""
-    headers, sequences = parse_fasta(content, path)
+    headers, written = parse_fasta(content, path)
     ids, descriptions = headers.split_word()
-    stripped = sequences.strip("*")
-    sequences = Spans(sequences.data, sequences.starts, stripped.ends)
+    stripped = written.strip("*")
+    sequences = Spans(written.data, written.starts, stripped.ends)
     if not len(rows := np.flatnonzero(stripped.is_filled)):
         raise InputError(path, "has headers and no sequences. Download or copy it again.")
     if ((same_id := ids[rows].first_equal()) != np.arange(len(rows))).any():
         rows = rows[np.sort(np.unique(same_id * len(rows) + sequences[rows].first_equal(), return_index=True)[1])]
-    return Proteins(ids[rows], sequences[rows], _genes(descriptions[rows]))
+    return Proteins(ids[rows], sequences[rows], _genes(descriptions[rows]), written[rows])
 
 
 def refuse_shared_ids(proteins: Proteins, path: str) -> None:

@@ -49,9 +49,9 @@ PROTEINS = Table(
     (
         GENOME_ID,
         PROTEIN_ID,
-        Column("length", Kind.COUNT, "In residues"),
+        Column("length", Kind.COUNT, "Of the sequence"),
         SEQUENCE_KEY,
-        Column("sequence", Kind.TEXT, "In upper case"),
+        Column("sequence", Kind.TEXT, "In upper case, with any closing * of its file"),
     ),
 )
 HITS = Table(
@@ -95,12 +95,12 @@ class ReadProteome(GenomeStage[Genome]):
         if hits:
             yield (rows := _hit_rows(hits, proteome))
         else:
-            kept, proteins = proteome.kept_sequences, genome.proteins
-            lengths = proteins.sequences.lengths[kept]
+            kept, sequences = proteome.kept_sequences, genome.proteins.as_written
+            lengths = sequences.lengths[kept]
             if n_long := np.count_nonzero(lengths > MAX_RESIDUES):
                 warnings.append(f"{counted(int(n_long), 'protein')} of over {MAX_RESIDUES:,} residues not searched")
             kept = kept[(lengths > 0) & (lengths <= MAX_RESIDUES)]
-            yield (rows := _protein_rows(proteome.ids[proteome.of_sequences[kept]], proteins.sequences[kept]))
+            yield (rows := _protein_rows(proteome.ids[proteome.of_sequences[kept]], sequences[kept]))
         yield _term_rows(genome, hits)
 
         if has_proteins:

@@ -156,6 +156,12 @@ def test_each_sequence_is_searched_once_across_genomes_and_runs(tmp_path, librar
     assert not searched
 
 
+def test_a_closing_stop_reaches_the_search_but_is_no_residue(tmp_path, library, searched, out):
+    write_proteome(tmp_path / "in", "a", [("mklvef*",)])
+    found = grammar(tmp_path / "in", out, pfam=tmp_path / "pfam")
+    assert (searched, found.table("grammar_entropy")["n_residues"].tolist()) == (["MKLVEF*"], [6])
+
+
 def test_an_interrupted_search_goes_on_where_it_stopped(tmp_path, library, searched, out, monkeypatch):
     def stopping(*given):
         if len(searched) > 8:
