@@ -44,18 +44,18 @@ def aligned_zeros(*shape: int, dtype: type[np.generic] = np.float32) -> Vector:
     return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
 
 
-class _PackType(numba.types.Type):  # type: ignore[misc]
+class PackType(numba.types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Pack({dtype})")
 
 
-register_model(_PackType)(
+register_model(PackType)(
     lambda manager, pack: models.PrimitiveModel(
         manager, pack, ir.VectorType(manager.lookup(pack.dtype).get_value_type(), LANES)
     )
 )
-_SINGLES = _PackType(numba.float32)
+_SINGLES = PackType(numba.float32)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -69,7 +69,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer())
 
 
-def _as_pack(context: Any, builder: Any, value: Any, value_type: Any, pack: _PackType) -> Any:
+def _as_pack(context: Any, builder: Any, value: Any, value_type: Any, pack: PackType) -> Any:
     if value_type == pack:
         return value
     number = context.cast(builder, value, value_type, pack.dtype)
@@ -84,7 +84,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
         lanes = builder.load(_address(context, builder, array, *args), align=1)
         return builder.sitofp(lanes, context.get_value_type(_SINGLES)) if holds_counts else lanes
 
-    pack = _SINGLES if holds_counts else _PackType(array.dtype)
+    pack = _SINGLES if holds_counts else PackType(array.dtype)
     return pack(array, numba.types.UniTuple(numba.int64, len(index))), emit
 
 
@@ -124,7 +124,7 @@ def _lane_by_lane(instruction: _Instruction) -> Callable[[Pack, Pack | float], P
 def _across_lanes(instruction: _Instruction, dtype: Any) -> Callable[[Pack], float]:
     def typed(_: Any, pack: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            lanes = builder.fpext(args[0], context.get_value_type(_PackType(dtype)))
+            lanes = builder.fpext(args[0], context.get_value_type(PackType(dtype)))
             while half := lanes.type.count // 2:
                 picks = (ir.VectorType(_WORDS.element, half)(list(range(at, at + half))) for at in (0, half))
                 lanes = instruction(builder, *(builder.shuffle_vector(lanes, lanes, pick) for pick in picks))
@@ -149,7 +149,7 @@ def _define_operator(name: str, instruction: str) -> None:
     apply = _lane_by_lane(_arithmetic(instruction))
 
     def choose(pack: Any, other: Any) -> Any:
-        return (lambda pack, other: apply(pack, other)) if isinstance(pack, _PackType) else None
+        return (lambda pack, other: apply(pack, other)) if isinstance(pack, PackType) else None
 
     for function in (getattr(operator, name), getattr(operator, f"i{name}")):
         overload(function, strict=False)(choose)

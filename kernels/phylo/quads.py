@@ -13,7 +13,7 @@ from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 from regnum.kernels.arrays import Vector
-from regnum.kernels.phylo.packs import Pack, _PackType
+from regnum.kernels.phylo.packs import Pack, PackType
 
 WIDTH = 4
 Quads5 = Annotated[NDArray[np.float64], "float64[:, :, :, :, ::1]"]
@@ -35,7 +35,7 @@ def out_of_quads(quads: Vector, n_items: int) -> Vector:
     return grouped.reshape(len(quads) * WIDTH, *quads.shape[1:-1])[:n_items]
 
 
-class _QuadType(_PackType):
+class _QuadType(PackType):
     """Takes its operators from the wider packs, but needs a quad on both sides of them."""
 
     def __init__(self) -> None:
