@@ -6,7 +6,7 @@ Hausman 1974). So the first step is already nearly Newton's, and later ones refi
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ _FIRM = 4.0  # a curvature above this in all directions leaves no doubt that a f
 _STEPS_PER_MEASURE, _MOST_STEPS = 8, 200
 _LONGEST_STEP, _SHORTEST_STEP = 4.0, 1e-7
 _SWEEP_SPACING = 1.5
-_LINE, _LEVEL = 0.75 * np.arange(-8, 20), 1e-3  # where a line is looked at, and the rise that counts as none
+_LEVEL = 1e-3  # the rise along a line that counts as none
 
 
 class Peak(NamedTuple):
@@ -44,11 +44,6 @@ class Surface:
 
     def heights(self, points: Floats2) -> Floats:
         return self.pattern_logs(points) @ self.weights
-
-    def pinned(self, axis: int, value: float) -> "Surface":
-        bounds = self.bounds.copy()
-        bounds[:, axis] = value
-        return replace(self, bounds=bounds)
 
     def is_at_bound(self, point: Floats) -> Mask:
         is_at: Mask = (point <= self.bounds[0]) | (point >= self.bounds[1])
@@ -86,13 +81,12 @@ def summit(surface: Surface, start: Floats) -> Peak:
     return peak
 
 
-def highest_along(surface: Surface, peak: Peak, direction: Floats) -> Peak:
-    """The highest of a peak and those that are reached from other tops on a line through it."""
-    points = np.clip(peak.point + _LINE[:, None] * direction, *surface.bounds)
-    heights = surface.heights(points)
-    rises = np.diff(heights, prepend=-np.inf, append=-np.inf)
-    is_top = (rises[:-1] > _LEVEL) & (rises[1:] < -_LEVEL) & (_LINE != 0)
-    return max([peak, *(summit(surface, point) for point in points[is_top])], key=lambda each: each.height)
+def tops_along(surface: Surface, point: Floats, shifts: Floats, direction: Floats) -> Floats2:
+    """The places on a line through a point that are higher than those before and after them."""
+    points = np.clip(point + shifts[:, None] * direction, *surface.bounds)
+    rises = np.diff(surface.heights(points), prepend=-np.inf, append=-np.inf)
+    tops: Floats2 = points[(rises[:-1] > _LEVEL) & (rises[1:] < -_LEVEL) & (shifts != 0)]
+    return tops
 
 
 def climb(surface: Surface, start: Floats, tolerance: float = TOLERANCE) -> tuple[Peak, Floats2]:

@@ -3,21 +3,27 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from regnum.kernels.arrays import Floats, Floats2
-from regnum.kernels.flux.climbing import Peak, Surface, highest_along, summit
+from regnum.kernels.flux.climbing import Peak, Surface, summit, tops_along
 from regnum.kernels.flux.estimates import HIDDEN, Estimate, estimate
 from regnum.kernels.flux.gamma_search import best_gamma_peak
 from regnum.kernels.flux.likelihood import hidden_families, pattern_log_likelihoods
-from regnum.kernels.flux.models import FluxModel, Key, Reversible, model_named
+from regnum.kernels.flux.models import SHAPE_RANGE, FluxModel, Key, Reversible, model_named
 from regnum.kernels.flux.observations import Observations
 from regnum.kernels.flux.options import MODELS, NESTED, STATE_LETTERS, FitOptions, models_for
 from regnum.kernels.flux.processes import Processes
 
 __all__ = ["MODELS", "Estimate", "FitOptions", "FluxFit", "fit_models", "likelihood_ratio_tests", "models_for"]
+
+_SHIFTS: Floats = np.r_[-6:15:0.75]  # the logarithms of the factors on all rates at which a peak is looked for
+_FEW_PATTERNS = 300  # up to which maxima are often several, and a wider search costs little
+_SAME_HEIGHT = 0.01
+_RIVAL = 30.0  # how far a peak may lie below the highest, and still be a start for larger models
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +32,8 @@ class FluxFit:
     Attributes
     ----------
     at_bound
-        The parameters or events whose best value is a limit, such as zero. Their values stand for that limit.
+        The parameters or events whose best value is a limit, such as zero. Their values are that limit, but
+        `mu` and `n_hidden` stay finite and above zero.
     parameters
         With several groups of branches, mu is the mean over the tree's length.
     rates
@@ -99,20 +106,15 @@ class _Fitter:
         self._observations, self._options = observations, options
         models = {name: model_named(name, observations, options) for name in models_for(observations.coding, options)}
         self.models = {name: model for name, model in models.items() if model}
-        self._peaks: dict[str, Peak] = {}
+        self._found: dict[str, list[Peak]] = {}
 
     def fit(self, name: str) -> FluxFit:
         observations, model = self._observations, self.models[name]
         if not observations.is_variable:
             return self._without_change(name)
-        peak, surface = self._peak(name), self._surface(model)
-        estimates = estimate(observations, model, surface, peak, lambda each: summit(each, peak.point), self._options)
-        at_bound = [
-            axis.at_low if value <= axis.low else axis.at_high
-            for axis, value in zip(model.axes, peak.point, strict=True)
-            if not axis.low < value < axis.high
-        ]
-        return self._packed(name, peak, at_bound, estimates, model.processes(peak.point[None]))
+        peaks = self._peaks(name)
+        estimates, point = estimate(observations, model, self._surface(model), peaks, self._options), peaks[0].point
+        return self._packed(name, peaks[0], model.at_bound(point), estimates, model.processes(point[None]))
 
     def _surface(self, model: FluxModel) -> Surface:
         def pattern_logs(points: Floats2) -> Floats2:
@@ -120,35 +122,60 @@ class _Fitter:
 
         return Surface(pattern_logs, self._observations.alignment.patterns.weights, model.bounds)
 
-    def _peak(self, name: str) -> Peak:
-        if name not in self._peaks:
-            self._peaks[name] = self._search(name)
-        return self._peaks[name]
+    def _peaks(self, name: str) -> list[Peak]:
+        """From the highest down."""
+        if name not in self._found:
+            self._found[name] = sorted(self._search(name), key=lambda peak: -peak.height)
+        return self._found[name]
 
-    def _search(self, name: str) -> Peak:
+    def _search(self, name: str) -> list[Peak]:
         model = self.models[name]
         if not (nested := [simpler for simpler in NESTED[name] if simpler in self.models]):
-            return self._at_best_speed(model, summit(self._surface(model), self._first_guess(model)))
-        best = max(nested, key=lambda simpler: self._peak(simpler).height)
-        start = model.point_of(self.models[best].processes(self._peak(best).point[None]))
-        model.widen_to(start)
-        surface, floor = self._surface(model), self._peak(best)._replace(point=start)
+            return self._at_other_speeds(model, [summit(self._surface(model), self._first_guess(model))])
+        best = max(nested, key=lambda simpler: self._peaks(simpler)[0].height)
+        floor, *rivals = (
+            peak._replace(point=model.point_of(self.models[best].processes(peak.point[None])))
+            for peak in _distinct(self._peaks(best))
+        )
+        model.widen_to(floor.point)
+        surface = self._surface(model)
         if isinstance(model, Reversible) and model.gamma:
-            return best_gamma_peak(self._observations, model, surface, floor)
-        peaks = [summit(surface, start), floor]
+            return self._with_gamma(model, [floor, *rivals])
+        peaks = [summit(surface, floor.point), floor, *(summit(surface, rival.point) for rival in rivals)]
         if surface.is_at_bound(peaks[0].point).any():
             peaks.append(summit(surface, self._first_guess(model)))
-        return self._at_best_speed(model, max(peaks, key=lambda peak: peak.height))
+        return self._at_other_speeds(model, peaks)
 
-    def _at_best_speed(self, model: FluxModel, peak: Peak) -> Peak:
+    def _with_gamma(self, model: Reversible, floors: list[Peak]) -> list[Peak]:
+        """Where a few fast families make all the changes, the other parameters lie far from those of one rate."""
+        surface = self._surface(model)
+        peaks = [best_gamma_peak(self._observations, model, surface, floor) for floor in floors]
+        if self._has_few_patterns and surface.is_at_bound(_highest(peaks).point).any():
+            skewed = summit(surface, np.r_[self._first_guess(model)[:-1], math.log(SHAPE_RANGE[0])])
+            peaks.append(best_gamma_peak(self._observations, model, surface, skewed))
+        return peaks
+
+    def _at_other_speeds(self, model: FluxModel, peaks: list[Peak]) -> list[Peak]:
         """Branches of very unequal lengths can give one maximum where the long ones fit, and one for the short."""
-        return highest_along(self._surface(model), peak, np.array([axis.is_rate for axis in model.axes], float))
+        surface, is_rate = self._surface(model), np.array([axis.is_rate for axis in model.axes])
+        directions = [is_rate.astype(float)]
+        if self._has_few_patterns and is_rate.sum() > 1:
+            directions += list(np.eye(len(is_rate))[is_rate])
+        for direction in directions:
+            peaks += [summit(surface, top) for top in tops_along(surface, _highest(peaks).point, _SHIFTS, direction)]
+        return peaks
+
+    @property
+    def _has_few_patterns(self) -> bool:
+        return len(self._observations.alignment.patterns.weights) <= _FEW_PATTERNS
 
     def _first_guess(self, model: FluxModel) -> Floats:
-        """Equal exchangeabilities, the observed frequencies, and about one event for each family."""
-        frequencies, n_states = self._observations.frequencies, model.n_states
-        rates = (1 - np.eye(n_states)) * frequencies
-        rates /= frequencies @ rates.sum(axis=1) * self._observations.tree.total_length
+        """Equal exchangeabilities, the observed frequencies, and about one event for each family that varies."""
+        observations = self._observations
+        frequencies, (symbols, weights, _) = observations.frequencies, observations.alignment.patterns
+        rates = (1 - np.eye(model.n_states)) * frequencies
+        rates *= np.average(np.ptp(symbols, axis=0) > 0, weights=weights)
+        rates /= frequencies @ (1 - frequencies) * observations.tree.total_length
         return model.point_of(Processes(rates[None, None], frequencies[None], np.ones((1, 1)), np.empty(0, np.int64)))
 
     def _without_change(self, name: str) -> FluxFit:
@@ -161,7 +188,7 @@ class _Fitter:
         )
         estimates: dict[Key, Estimate] = {
             key: Estimate(0.0 if isinstance(key, tuple) or key.startswith("mu") else math.nan)
-            for key in model.quantities(point)
+            for key in model.quantities(point, process)
         }
         for letter, frequency in zip(STATE_LETTERS[model.n_states], process.roots[0].tolist(), strict=True):
             estimates[f"pi_{letter}"] = Estimate(frequency)
@@ -186,3 +213,14 @@ class _Fitter:
             n_hidden=estimates[HIDDEN],
             process=process,
         )
+
+
+def _highest(peaks: list[Peak]) -> Peak:
+    return max(peaks, key=lambda peak: peak.height)
+
+
+def _distinct(peaks: list[Peak]) -> list[Peak]:
+    """Of peaks from the highest down, one of each height from which a larger model might make up the lag."""
+    heights = np.array([peak.height for peak in peaks])
+    is_kept = (np.diff(heights, prepend=np.inf) < -_SAME_HEIGHT) & (heights > heights[0] - _RIVAL)
+    return list(compress(peaks, is_kept))

@@ -1,66 +1,115 @@
 """95% intervals for quantities that are functions of a fitted point.
 
 They are worked out on a scale without ends: the logarithm, or the logit for a frequency. Where the likelihood is
-near enough a bell on all axes, they are Wald's. An axis that is at its bound, or loosely held, is profiled: at each
-point of its profile, what is left of the allowed drop in log-likelihood gives Wald intervals for the firm axes, and
-the interval is the union of them all. One profile so serves every quantity.
+near enough a bell on all axes, they are Wald's. Otherwise they are those of each quantity's own profile: the least
+and the most that it reaches while the log-likelihood stays within 1.92 of its peak. A walker is sent to each of these
+ends, and all step together, since on a small tree many points cost little more than one.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2, Ints, Mask
+from regnum.kernels.arrays import Floats, Floats2, Floats3, Ints, Mask, Mask2
 from regnum.kernels.flux.climbing import Peak, Surface, climb
 
 _Z = 1.959963984540054  # the normal distribution's 97.5% point
-_LOOSE = 0.35  # the standard error of an axis beyond which it is profiled
-_LOOSE_ON_A_RIDGE = 0.12  # the same once any axis is, since a ridge bends the others too
+_DROP, _LEEWAY = _Z**2 / 2, 0.01  # in log-likelihood: what an interval allows, and how nearly its end must meet that
+_LOOSE = 0.3  # the standard error of an axis beyond which the likelihood is not taken for a bell
 _FLAT = 1e-6  # a curvature that cannot be told from rounding
-_NUDGE = 1e-5
-_PROFILE_TOLERANCE = 1e-3
-_STRIDE, _MOST_STRIDES = 0.7, 40  # along a profile, in standard deviations
-_BETWEEN = np.linspace(0, 1, 17)[:, None]
+_LEVEL = 1e-3  # a curvature at a bound below which the data cannot tell the bound from infinity
+_FOLLOWS = 0.01  # the slope from which a quantity goes along with an axis
+_NUDGE = 1e-6
+_PULL = 0.1  # in log-likelihood for each unit of an axis
+_MOST_STEPS, _LONGEST_STEP, _LEAST_GAIN = 60, 6.0, 1e-3
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.3, 1e-3, 1e6
+_OVERSHOOT = 1.0  # how much further out of the allowed region a step may lead, in log-likelihood
+_NUMBERS_AT_ONCE = 1 << 20
 
 Quantities = Callable[[Floats2], Floats2]  # from points to shape (n_points, n_quantities), on the scale without ends
 
 
 class Spread(NamedTuple):
-    """On the scale without ends. NaN for a quantity that the model fixes."""
+    """On the scale without ends. NaN for a quantity that the model fixes, and infinite for an end at a bound."""
 
     errors: Floats
     lows: Floats
     highs: Floats
 
 
-class _Station(NamedTuple):
-    """A point of a profile: the root of twice its drop, and each quantity's value and error from the firm axes."""
+class Survey(NamedTuple):
+    """The log-likelihood and the quantities around each of some points.
 
-    distance: float
-    values: Floats
-    errors: Floats
+    Attributes
+    ----------
+    curvatures : shape (n_points, n_axes, n_axes)
+        Roughly: the outer products of the patterns' slopes.
+    jacobians : shape (n_points, n_axes, n_quantities)
+    """
+
+    points: Floats2
+    heights: Floats
+    gradients: Floats2
+    curvatures: Floats3
+    values: Floats2
+    jacobians: Floats3
+
+    def at(self, rows: Ints | Mask) -> "Survey":
+        return Survey(*(column[rows] for column in self))
 
 
-def likelihood_spread(surface: Surface, peak: Peak, quantities: Quantities) -> Spread:
-    curvature, is_at_bound = surface.curvature(peak.point), surface.is_at_bound(peak.point)
-    values, jacobian = _linearised(quantities, peak.point)
-    is_firm = _firm_axes(curvature, ~is_at_bound)
-    top = _Station(0, values, _errors(jacobian, curvature, is_firm))
-    lows, highs = values - _Z * top.errors, values + _Z * top.errors
-    is_profiled = ~is_firm if is_firm.all() else ~is_firm | ~_firm_axes(curvature, ~is_at_bound, _LOOSE_ON_A_RIDGE)
-    for axis in np.flatnonzero(is_profiled).tolist():
-        for end in surface.bounds[:, axis].tolist():
-            before = top
-            for station in _profile(surface, peak, axis, end, quantities):
-                low, high = _envelope(before, station)
-                lows, highs, before = np.minimum(lows, low), np.maximum(highs, high), station
+@dataclass(frozen=True)
+class Terrain:
+    """A likelihood, and the quantities that are read off it."""
 
-    errors = _errors(jacobian, curvature, ~is_at_bound)
-    errors[np.abs(jacobian[is_at_bound]).max(axis=0, initial=0) > 0.01] = np.nan
-    is_fixed = ~jacobian.any(axis=0) & (lows == highs)
-    return Spread(*np.where(is_fixed, np.nan, [errors, lows, highs]))
+    surface: Surface
+    quantities: Quantities
+
+    def survey(self, points: Floats2) -> Survey:
+        n_axes, weights = points.shape[1], self.surface.weights
+        n_batches = min(1 + len(points) * (n_axes + 1) * len(weights) // _NUMBERS_AT_ONCE, len(points))
+        return _joined([self._survey(batch) for batch in np.array_split(points, n_batches)])
+
+    def limits(self, survey: Survey) -> tuple[Mask2, Mask2]:
+        """For each point and quantity, whether only a bound keeps it from falling without end, and from rising."""
+        low, high = self.surface.bounds
+        outwards = (survey.points >= high).astype(float) - (survey.points <= low)
+        follows = np.abs(survey.jacobians) > _FOLLOWS
+        # A product can be well known though a factor is at its bound. The likelihood is then not level there.
+        is_level = survey.curvatures.diagonal(axis1=1, axis2=2) < _LEVEL
+        counts = follows & (is_level[:, :, None] | (follows.sum(axis=1, keepdims=True) == 1))
+        trends = outwards[:, :, None] * survey.jacobians * counts
+        return (trends < 0).any(axis=1), (trends > 0).any(axis=1)
+
+    def _survey(self, points: Floats2) -> Survey:
+        (n_points, n_axes), weights = points.shape, self.surface.weights
+        around = (points[:, None] + _NUDGE * np.eye(n_axes + 1, n_axes, -1)).reshape(-1, n_axes)
+        logs = self.surface.pattern_logs(around).reshape(n_points, n_axes + 1, -1)
+        values = self.quantities(around).reshape(n_points, n_axes + 1, -1)
+        slopes, jacobians = ((each[:, 1:] - each[:, :1]) / _NUDGE for each in (logs, values))
+        curvatures = (slopes * weights) @ slopes.swapaxes(1, 2)
+        return Survey(points, logs[:, 0] @ weights, slopes @ weights, curvatures, values[:, 0], jacobians)
+
+
+def likelihood_spread(terrain: Terrain, top: Survey, rivals: list[Peak]) -> Spread:
+    """`top` is of the peak alone. Intervals take in those of the lower peaks that are nearly as high."""
+    surface, (point,), (height,), (jacobian,) = terrain.surface, top.points, top.heights, top.jacobians
+    is_free = ~surface.is_at_bound(point)
+    values, vectors = np.linalg.eigh(surface.curvature(point)[is_free][:, is_free])
+    root = vectors / np.sqrt(np.maximum(values, _FLAT))  # of the covariance
+    errors = np.linalg.norm(jacobian[is_free].T @ root, axis=1)
+    near = [rival.point for rival in rivals if rival.height > height - _DROP]
+    is_loose = ~is_free
+    is_loose[is_free] = np.linalg.norm(root, axis=1) > _LOOSE
+    if is_loose.any() or any(np.abs(other - point).max() > _LOOSE for other in near):
+        start = _off_the_flats(surface, point, is_loose)
+        lows, highs = _profile_ends(terrain, terrain.survey(np.array([start, point, *near])), height - _DROP)
+    else:
+        lows, highs = top.values[0] - _Z * errors, top.values[0] + _Z * errors
+    errors[(np.abs(jacobian[~is_free]) > _FOLLOWS).any(axis=0)] = np.nan
+    return Spread(*np.where(lows == highs, np.nan, [errors, lows, highs]))
 
 
 def bootstrap_points(surface: Surface, refit: Callable[[Surface], Peak], n_replicates: int, seed: int) -> Floats2:
@@ -71,58 +120,92 @@ def bootstrap_points(surface: Surface, refit: Callable[[Surface], Peak], n_repli
     return np.array([refit(replace(surface, weights=sample.astype(float))).point for sample in samples])
 
 
-def _profile(surface: Surface, peak: Peak, axis: int, end: float, quantities: Quantities) -> Iterator[_Station]:
-    """From the peak towards one end of an axis, until the drop is more than an interval allows."""
-    point, drift, distance, stride = peak.point, 0 * peak.point, 0.0, 0.4
-    for _ in range(_MOST_STRIDES):
-        if distance >= _Z or point[axis] == end:
-            return
-        move = float(np.clip(end - point[axis], -stride, stride))
-        pinned = surface.pinned(axis, end if abs(move) < stride else point[axis] + move)
-        found, _ = climb(pinned, point + drift * move, _PROFILE_TOLERANCE)
-        reached = float(np.sqrt(2 * max(peak.height - found.height, 0)))
-        rise = reached - distance
-        stride = abs(move) * float(np.clip(_STRIDE / max(rise, 1e-9), 0.2, 2.5))
-        if rise > 1.6 * _STRIDE and abs(move) > 0.01:
-            continue
-        point, drift, distance = found.point, np.clip((found.point - point) / move, -2, 2), reached
-        curvature = surface.curvature(point)
-        values, jacobian = _linearised(quantities, point)
-        yield _Station(
-            distance, values, _errors(jacobian, curvature, _firm_axes(curvature, ~pinned.is_at_bound(point)))
-        )
+def _off_the_flats(surface: Surface, point: Floats, is_loose: Mask) -> Floats:
+    """A point nearly as high as the peak, at which every axis has a slope to go by.
+
+    Far down a logarithm's tail nothing shows what lies further in, so the loose axes are drawn gently to the middle.
+    """
+    middle = surface.bounds.mean(axis=0)
+
+    def pulled(points: Floats2) -> Floats2:
+        return np.column_stack([surface.pattern_logs(points), -_PULL * np.hypot(points - middle, 1) @ is_loose])
+
+    return climb(Surface(pulled, np.r_[surface.weights, 1], surface.bounds), point, _LEAST_GAIN)[0].point
 
 
-def _envelope(near: _Station, far: _Station) -> tuple[Floats, Floats]:
-    """The lowest and highest that each quantity reaches between two stations."""
-    shares = _BETWEEN * ((_Z - near.distance) / (far.distance - near.distance) if far.distance > _Z else 1)
-    distances = near.distance + shares * (far.distance - near.distance)
-    values = near.values + shares * (far.values - near.values)
-    errors = near.errors + shares * (far.errors - near.errors)
-    margins = errors * np.sqrt(np.maximum(_Z**2 - distances**2, 0))
-    return (values - margins).min(axis=0), (values + margins).max(axis=0)
+def _profile_ends(terrain: Terrain, known: Survey, floor: float) -> tuple[Floats, Floats]:
+    """All walkers set out from the first known point. One that another has outdone goes on from there."""
+    n_quantities = known.values.shape[1]
+    aims = np.vstack([-np.eye(n_quantities), np.eye(n_quantities)])
+    starts, is_walking = np.zeros(len(aims), np.int64), np.ones(len(aims), bool)
+    for _ in range(2):
+        known, reached = _walk(terrain, known, starts[is_walking], aims[is_walking], floor)
+        scores = _scores(terrain, known, floor)
+        starts, ends = scores.argmax(axis=0), scores.max(axis=0)
+        is_walking[is_walking] = ends[is_walking] > reached + _LEEWAY
+        is_walking &= np.isfinite(ends)
+    return -ends[:n_quantities], ends[n_quantities:]
 
 
-def _linearised(quantities: Quantities, point: Floats) -> tuple[Floats, Floats2]:
-    values = quantities(point + _NUDGE * np.eye(len(point) + 1, len(point), -1))
-    return values[0], (values[1:] - values[0]) / _NUDGE
+def _scores(terrain: Terrain, survey: Survey, floor: float) -> Floats2:
+    """How far each point takes each quantity down, and then each up. Points below the floor do not count."""
+    scores = np.where(np.hstack(terrain.limits(survey)), np.inf, np.hstack([-survey.values, survey.values]))
+    scores[survey.heights < floor - _LEEWAY] = -np.inf
+    return scores
 
 
-def _firm_axes(curvature: Floats2, is_free: Mask, loose: float = _LOOSE) -> Mask:
-    """Set aside the loosest axis until, with those held still, the others are firm."""
-    axes: Ints = np.flatnonzero(is_free)
-    while len(axes) and (variances := _covariance(curvature[axes][:, axes]).diagonal()).max() > loose**2:
-        axes = np.delete(axes, variances.argmax())
-    return np.bincount(axes, minlength=len(is_free)) > 0
+def _walk(terrain: Terrain, known: Survey, starts: Ints, aims: Floats2, floor: float) -> tuple[Survey, Floats]:
+    """The known points with those that were passed, and how far each walker got. An aim weighs the quantities."""
+    here, passed, bounds = known.at(starts), [known], terrain.surface.bounds
+    ends = np.hstack([aims < 0, aims > 0]).argmax(axis=1)
+    is_endless = _scores(terrain, known, floor).max(axis=0) == np.inf
+    damping = np.full(len(aims), _FIRST_DAMPING)
+    for _ in range(_MOST_STEPS):
+        steps, prices, promises = _steps(here, aims, floor, damping, bounds)
+        has_arrived = (promises < _LEAST_GAIN) & (np.abs(here.heights - floor) < _LEEWAY) & (damping < _FIRST_DAMPING)
+        is_stuck = (damping > _MOST_DAMPING) | (promises < _LEAST_GAIN**3)
+        if not len(going := np.flatnonzero(~(has_arrived | is_stuck | is_endless[ends]))):
+            break
+        before, trial = here.at(going), terrain.survey(np.clip(here.points + steps, *bounds)[going])
+        passed.append(trial)
+        is_endless |= _scores(terrain, trial, floor).max(axis=0) == np.inf
+        gains = trial.heights - before.heights + prices[going] * ((trial.values - before.values) * aims[going]).sum(1)
+        is_better = (gains > 0) & (trial.heights > np.minimum(before.heights, floor) - _OVERSHOOT)
+        factors = np.select([~is_better, gains < promises[going] / 4, gains > promises[going] / 2], [8, 2, 1 / 4], 1)
+        damping[going] = np.maximum(damping[going] * factors, np.where(is_better, _LEAST_DAMPING, _FIRST_DAMPING))
+        for column, new in zip(here, trial, strict=True):
+            column[going[is_better]] = new[is_better]
+    return _joined(passed), np.where(here.heights < floor - _LEEWAY, -np.inf, (here.values * aims).sum(axis=1))
 
 
-def _errors(jacobian: Floats2, curvature: Floats2, is_free: Mask) -> Floats:
-    slopes = jacobian[is_free]
-    errors: Floats = np.sqrt(np.abs((slopes * (_covariance(curvature[is_free][:, is_free]) @ slopes)).sum(axis=0)))
-    return errors
+def _steps(
+    here: Survey, aims: Floats2, floor: float, damping: Floats, bounds: Floats2
+) -> tuple[Floats2, Floats, Floats]:
+    """Damped Newton steps up the log-likelihood plus a price times the aim, with the prices and the gains expected.
+
+    The price, a Lagrange multiplier, is that at which the step ends on the floor.
+    """
+    identity = np.eye(bounds.shape[1])
+    # On a logarithm's tail the curvature is as large as the slope, which outer products do not show.
+    curvatures = here.curvatures + identity * (damping[:, None] + np.abs(here.gradients) / 2)[:, None]
+    slopes = np.stack([here.gradients, np.einsum("waq,wq->wa", here.jacobians, aims)], axis=2)
+    is_free = np.ones(here.points.shape, bool)
+    while True:
+        free = np.where(is_free[:, None] & is_free[:, :, None], curvatures, identity)
+        moves = np.linalg.solve(free, slopes * is_free[:, :, None])
+        to_top, along_aim = (moves * slopes).sum(axis=1).T
+        prices = np.sqrt(np.maximum(2 * (here.heights - floor) + to_top, 0) / np.maximum(along_aim, _FLAT**2))
+        steps = moves[:, :, 0] + prices[:, None] * moves[:, :, 1]
+        is_blocked = ((steps < 0) & (here.points <= bounds[0])) | ((steps > 0) & (here.points >= bounds[1]))
+        if not is_blocked.any():
+            break
+        is_free &= ~is_blocked
+    # A step that meets a bound ends there, or just beyond, so that rounding does not leave it short.
+    room = np.minimum(np.where(steps > 0, bounds[1] - here.points, here.points - bounds[0]) + _NUDGE, _LONGEST_STEP)
+    shares = 1 / np.maximum((np.abs(steps) / room).max(axis=1), 1)
+    whole = (steps * (slopes[:, :, 0] + prices[:, None] * slopes[:, :, 1])).sum(axis=1)
+    return steps * shares[:, None], prices, whole * (shares - shares**2 / 2)
 
 
-def _covariance(curvature: Floats2) -> Floats2:
-    values, vectors = np.linalg.eigh(curvature)
-    covariance: Floats2 = (vectors / np.maximum(values, _FLAT)) @ vectors.T
-    return covariance
+def _joined(surveys: list[Survey]) -> Survey:
+    return Survey(*map(np.concatenate, zip(*surveys, strict=True)))

@@ -52,6 +52,10 @@ class FluxModel(ABC):
         """Shape (2, n_axes)."""
         return np.array([axis[:2] for axis in self.axes]).T
 
+    def at_bound(self, point: Floats) -> list[str]:
+        pairs = zip(self.axes, point.tolist(), strict=True)
+        return [axis.at_low if at <= axis.low else axis.at_high for axis, at in pairs if not axis.low < at < axis.high]
+
     def widen_to(self, point: Floats) -> None:
         """A simpler model has other axes, so at its bounds it can lie beyond these."""
         pairs = zip(self.axes, point.tolist(), strict=True)
@@ -64,9 +68,9 @@ class FluxModel(ABC):
     def point_of(self, simpler: Processes) -> Floats:
         """Where this model is the one process of a model that it nests."""
 
-    def quantities(self, points: Floats2) -> dict[Key, Floats]:
-        """What is reported, at each point."""
-        rates, names = self.processes(points).rates, self.groups.names
+    def quantities(self, points: Floats2, processes: Processes) -> dict[Key, Floats]:
+        """What is reported, at each point. The processes are those of the points."""
+        rates, names = processes.rates, self.groups.names
         frequencies = self._frequencies(points)
         mus = np.einsum("px,pgxy->gp", frequencies, rates)
         found: dict[Key, Floats] = {"mu": self._length_shares @ mus}

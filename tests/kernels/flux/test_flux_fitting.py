@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.stats import chi2
 
+from regnum.kernels.flux import genomes_evolution
 from regnum.kernels.flux.fitting import FitOptions, fit_models, likelihood_ratio_tests, models_for
 from regnum.kernels.flux.history import expected_counts, frequency_spectrum, reconstruct
 from regnum.kernels.flux.likelihood import pattern_log_likelihoods
@@ -17,6 +18,7 @@ from regnum.kernels.flux.processes import Processes
 from regnum.kernels.flux.simulation import Flux, simulate_table
 from regnum.kernels.flux.states import StateTable, Unobservable
 from regnum.kernels.phylo.rooting import outgroup_rooted
+from regnum.storage.formats.newick import parse_newick
 from support.flux_tables import every_pattern, process_of, table_of
 from support.trees import any_trees, caterpillar, random_tree, tree_of
 
@@ -97,12 +99,28 @@ def test_of_a_slow_and_a_fast_maximum_the_higher_is_found():
     assert fit_one(observations, "M00").log_likelihood >= heights.max()
 
 
-@pytest.mark.parametrize(("n_tips", "model", "shape"), [(5, "M0+pi", None), (20, "M0+G+pi", 0.6)])
-def test_intervals_cover_the_truth_95_times_in_100(n_tips, model, shape):
+def test_a_few_events_among_close_genomes_are_not_taken_for_saturation():
+    """Five Chlamydia. At one event a family, the slope leads to a lower peak with a mu in the thousands."""
+    tree = parse_newick(
+        "(((e:3.3512e-4,(a:6.15e-7,c:3.8189e-5):2.8571e-4):2.79077e-3,b:2.56249e-3):6.3859e-4,d:3.76449e-3);"
+    )
+    patterns = ["ppppp"] * 813 + ["paaap"] * 6 + ["pppap"] * 4 + ["pppfp"] * 3 + ["pfppp", "fpfpf"] * 2
+    patterns += ["pfppf", "pfpfp", "?pppp", "pfffp", "fpfff", "fpfpp", "fffpf", "fffap"]
+    fits = fit_all(Observations(table_of("abcde", patterns), tree, "pfa", Unobservable()))
+    for model, mu, height in [("M0", 4.352, -257.02), ("M0+pi", 4.654, -253.91)]:
+        assert (fits[model].parameters["mu"].value, fits[model].log_likelihood) == pytest.approx((mu, height), abs=0.01)
+    assert fits["external_internal"].parameters["mu"].value < 10
+
+
+@pytest.mark.parametrize(
+    ("n_tips", "n_families", "model", "shape"),
+    [(5, 100, "M0+pi", None), (5, 600, "M0+pi", None), (20, 600, "M0+G+pi", 0.6)],
+)
+def test_intervals_cover_the_truth_95_times_in_100(n_tips, n_families, model, shape):
     flux = replace(TRUTH, shape=shape)
     truth = {"mu": 2, "beta": 0.5, "gamma": 2, "pi_a": 0.6, "pi_f": 0.05} | ({"shape": shape} if shape else {})
     truth |= {("all", event): 2 * flux.model.rate_matrix[ends] for event, ends in EVENTS[3].items()}
-    fits = (fit_one(simulated(n_tips, flux, 600, seed, mean_length=0.03), model) for seed in range(80))
+    fits = (fit_one(simulated(n_tips, flux, n_families, seed, mean_length=0.03), model) for seed in range(80))
     estimates = [fit.parameters | fit.rates for fit in fits]
     covered = np.array([[each[key].low <= truth[key] <= each[key].high for key in truth] for each in estimates])
     assert 0.92 < covered.mean() < 0.98
@@ -115,13 +133,43 @@ def test_at_a_bound_the_interval_is_that_of_the_profile():
     assert fit.at_bound == ("shape",)
     shape = fit.parameters["shape"]
     assert math.isnan(shape.se)
-    assert shape.high == pytest.approx(shape.value)
+    assert shape.value == shape.high == math.inf
 
     def cost(point):
         return -log_likelihood(observations, Flux(point[0], (point[1], 1 - point[1]), shape=shape.low))
 
     at_end = -minimize(cost, [2, 0.6], bounds=[(0.1, 10), (0.1, 0.9)]).fun
     assert fit.log_likelihood - at_end == pytest.approx(1.92, abs=0.1)
+
+
+@pytest.fixture(scope="module")
+def cornered():
+    """So few changes that the best fit has both an endless pool of absent families and no decay."""
+    rng = np.random.default_rng(0)
+    tree = genomes_evolution.random_tree("abcde", 0.05, rng)
+    table = simulate_table(tree, Flux(4, (0.3, 0.05, 0.65), beta=0.5, gamma=2), 100, Unobservable(), rng)
+    return Observations(table, tree, "pfa", Unobservable())
+
+
+def test_with_two_axes_at_bounds_intervals_leave_the_corner(cornered):
+    fit = fit_one(cornered, "M0+pi")
+    assert fit.at_bound == ("decay", "pi_a")
+    gamma, fragment_gain = fit.parameters["gamma"], fit.rates["all", "fragment_gain"]
+    assert gamma.low < 2 < gamma.value == gamma.high == fit.parameters["beta"].value == math.inf
+    assert fragment_gain.low == fragment_gain.value == 0 < 0.563 < fragment_gain.high
+
+    def cost(point):
+        mu, beta, absent, fragment = np.exp(point)
+        frequencies = np.array([absent, fragment, 1]) / (absent + fragment + 1)
+        return -log_likelihood(cornered, Flux(mu, tuple(frequencies), beta, gamma.low))
+
+    at_end = -minimize(cost, [1, 0, 0, -2], bounds=[(-6, 6)] * 4).fun
+    assert fit.log_likelihood - at_end == pytest.approx(1.92, abs=0.03)
+
+
+def test_a_bootstrap_interval_that_reaches_a_bound_says_so(cornered):
+    fit = fit_one(cornered, "M0+pi", FitOptions(bootstrap=10))
+    assert (fit.parameters["mu"].low, fit.rates["all", "decay"].low, fit.n_hidden.high) == (0, 0, math.inf)
 
 
 def test_bootstrap_intervals_are_near_those_of_the_likelihood():
@@ -187,7 +235,11 @@ def test_on_the_ridge_the_loss_rate_stays_known():
     loss, absent = fit.rates["all", "loss"], fit.parameters["pi_a"]
     assert (fit.converged, fit.at_bound) == (True, ("pi_a",))
     assert 0.8 * loss.value < loss.low < loss.value < loss.high < 1.2 * loss.value
-    assert 0.5 < absent.low < 0.999 < absent.value
+    assert 0.5 < absent.low < 0.999 < absent.value == absent.high == 1
+    gain, mu = fit.rates["all", "gain"], fit.parameters["mu"]
+    assert gain.low == gain.value == 0 < gain.high < math.inf
+    assert mu.low == 0 < mu.value < mu.high < math.inf
+    assert fit.n_hidden.low < fit.n_hidden.value < fit.n_hidden.high == math.inf
 
 
 @st.composite
@@ -213,8 +265,9 @@ def test_awkward_tables_give_sound_fits(observations, free_root):
         assert -math.inf < fit.log_likelihood < 1e-6
         for simpler in fits.keys() & NESTED[name]:
             assert fit.log_likelihood > fits[simpler].log_likelihood - 1e-9
+        assert math.isfinite(fit.parameters["mu"].value + fit.n_hidden.value)
         for estimate in (fit.parameters["mu"], fit.n_hidden, *fit.rates.values()):
-            assert 0 <= estimate.value < math.inf
+            assert estimate.value >= 0
             assert math.isnan(estimate.low) or estimate.low <= estimate.value <= estimate.high
         posteriors, events = reconstruct(observations, fit)
         np.testing.assert_allclose(posteriors.sum(axis=2), 1, rtol=1e-5)
