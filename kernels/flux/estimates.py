@@ -52,7 +52,6 @@ def estimate(
     are_complements = _complements(keys)
     is_frequency = are_complements.any(axis=0)
     terrain, ceilings = Terrain(surface, unbounded), np.where(is_frequency, 1, np.inf)
-    top = terrain.survey(point[None])
     if options.bootstrap:
         points = bootstrap_points(surface, lambda each: summit(each, point), options.bootstrap, options.seed)
         samples, (falls, rises) = table(points), terrain.limits(terrain.survey(points))
@@ -60,17 +59,18 @@ def estimate(
         low, high = np.where(falls.mean(axis=0) > _TAIL, 0, low), np.where(rises.mean(axis=0) > _TAIL, ceilings, high)
         spread = np.where((np.ptp(samples, axis=0) == 0) & (low == high), np.nan, [samples.std(0, ddof=1), low, high])
     elif options.intervals:
-        errors, *ends = likelihood_spread(terrain, top, peaks[1:])
+        errors, *ends = likelihood_spread(terrain, peaks)
         low, high = bounded(np.array(ends))
         errors *= values * np.where(is_frequency, 1 - values, 1)
         spread = np.array([errors, np.minimum(low, values), np.maximum(high, values)])
     else:
         spread = np.full((3, len(values)), np.nan)
 
-    # What both falls and rises, like zero over zero, has no limit. Nor is mu given one: its ratios stay known.
-    (falls,), (rises,) = terrain.limits(top)
-    stays = np.array([key in ("mu", HIDDEN) or (_is_mu(key) and key not in model.at_bound(point)) for key in keys])
-    values = np.select([stays | (falls == rises), falls], [values, 0], ceilings)
+    if at_bound := model.at_bound(point):
+        # What both falls and rises, like zero over zero, has no limit. On the ridge the mus keep their ratios.
+        (falls,), (rises,) = terrain.limits(terrain.survey(point[None]))
+        stays = np.array([key in ("mu", HIDDEN) or (_is_mu(key) and key not in at_bound) for key in keys])
+        values = np.select([stays | (falls == rises), falls], [values, 0], ceilings)
     return {key: Estimate(*row) for key, row in zip(keys, np.vstack([values, spread]).T.tolist(), strict=True)}
 
 

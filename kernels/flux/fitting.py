@@ -141,7 +141,7 @@ class _Fitter:
         surface = self._surface(model)
         if isinstance(model, Reversible) and model.gamma:
             return self._with_gamma(model, [floor, *rivals])
-        peaks = [summit(surface, floor.point), floor, *(summit(surface, rival.point) for rival in rivals)]
+        peaks = [_highest([summit(surface, floor.point), floor]), *(summit(surface, rival.point) for rival in rivals)]
         if surface.is_at_bound(peaks[0].point).any():
             peaks.append(summit(surface, self._first_guess(model)))
         return self._at_other_speeds(model, peaks)

@@ -19,8 +19,8 @@ _Z = 1.959963984540054  # the normal distribution's 97.5% point
 _DROP, _LEEWAY = _Z**2 / 2, 0.01  # in log-likelihood: what an interval allows, and how nearly its end must meet that
 _LOOSE = 0.3  # the standard error of an axis beyond which the likelihood is not taken for a bell
 _FLAT = 1e-6  # a curvature that cannot be told from rounding
-_LEVEL = 1e-3  # a curvature at a bound below which the data cannot tell the bound from infinity
-_FOLLOWS = 0.01  # the slope from which a quantity goes along with an axis
+_LEVEL = 1e-2  # a curvature at a bound below which the data cannot tell the bound from infinity
+_FOLLOWS = 0.05  # the slope from which a quantity goes along with an axis
 _NUDGE = 1e-6
 _PULL = 0.1  # in log-likelihood for each unit of an axis
 _MOST_STEPS, _LONGEST_STEP, _LEAST_GAIN = 60, 6.0, 1e-3
@@ -73,29 +73,31 @@ class Terrain:
         return _joined([self._survey(batch) for batch in np.array_split(points, n_batches)])
 
     def limits(self, survey: Survey) -> tuple[Mask2, Mask2]:
-        """For each point and quantity, whether only a bound keeps it from falling without end, and from rising."""
+        """For each point and quantity, whether only a bound keeps it from falling without end, and from rising.
+
+        An axis is imagined to pass its bound while the others follow as the likelihood would have them. So two rates
+        can vanish together in a known ratio, and a product can stay known though one factor vanishes.
+        """
         low, high = self.surface.bounds
         outwards = (survey.points >= high).astype(float) - (survey.points <= low)
+        covariances = np.linalg.inv(survey.curvatures + _LEVEL / 100 * np.eye(len(low)))
+        variances = covariances.diagonal(axis1=1, axis2=2)[:, :, None]
+        trends = outwards[:, :, None] * (covariances / variances) @ survey.jacobians
+        # Where the likelihood has not levelled off at a bound, no more is known than where the axis itself is going.
         follows = np.abs(survey.jacobians) > _FOLLOWS
-        # A product can be well known though a factor is at its bound. The likelihood is then not level there.
-        is_level = survey.curvatures.diagonal(axis1=1, axis2=2) < _LEVEL
-        counts = follows & (is_level[:, :, None] | (follows.sum(axis=1, keepdims=True) == 1))
-        trends = outwards[:, :, None] * survey.jacobians * counts
-        return (trends < 0).any(axis=1), (trends > 0).any(axis=1)
+        trends *= (variances > 1 / _LEVEL) | (follows & (follows.sum(axis=1, keepdims=True) == 1))
+        return (trends < -_FOLLOWS).any(axis=1), (trends > _FOLLOWS).any(axis=1)
 
     def _survey(self, points: Floats2) -> Survey:
-        (n_points, n_axes), weights = points.shape, self.surface.weights
-        around = (points[:, None] + _NUDGE * np.eye(n_axes + 1, n_axes, -1)).reshape(-1, n_axes)
-        logs = self.surface.pattern_logs(around).reshape(n_points, n_axes + 1, -1)
-        values = self.quantities(around).reshape(n_points, n_axes + 1, -1)
-        slopes, jacobians = ((each[:, 1:] - each[:, :1]) / _NUDGE for each in (logs, values))
+        (logs, slopes), weights = _linearised(self.surface.pattern_logs, points), self.surface.weights
         curvatures = (slopes * weights) @ slopes.swapaxes(1, 2)
-        return Survey(points, logs[:, 0] @ weights, slopes @ weights, curvatures, values[:, 0], jacobians)
+        return Survey(points, logs @ weights, slopes @ weights, curvatures, *_linearised(self.quantities, points))
 
 
-def likelihood_spread(terrain: Terrain, top: Survey, rivals: list[Peak]) -> Spread:
-    """`top` is of the peak alone. Intervals take in those of the lower peaks that are nearly as high."""
-    surface, (point,), (height,), (jacobian,) = terrain.surface, top.points, top.heights, top.jacobians
+def likelihood_spread(terrain: Terrain, peaks: list[Peak]) -> Spread:
+    """Around the first and highest peak. Intervals take in the others that are nearly as high."""
+    surface, ((point, height, _), *rivals) = terrain.surface, peaks
+    (at_peak,), (jacobian,) = _linearised(terrain.quantities, point[None])
     is_free = ~surface.is_at_bound(point)
     values, vectors = np.linalg.eigh(surface.curvature(point)[is_free][:, is_free])
     root = vectors / np.sqrt(np.maximum(values, _FLAT))  # of the covariance
@@ -107,7 +109,7 @@ def likelihood_spread(terrain: Terrain, top: Survey, rivals: list[Peak]) -> Spre
         start = _off_the_flats(surface, point, is_loose)
         lows, highs = _profile_ends(terrain, terrain.survey(np.array([start, point, *near])), height - _DROP)
     else:
-        lows, highs = top.values[0] - _Z * errors, top.values[0] + _Z * errors
+        lows, highs = at_peak - _Z * errors, at_peak + _Z * errors
     errors[(np.abs(jacobian[~is_free]) > _FOLLOWS).any(axis=0)] = np.nan
     return Spread(*np.where(lows == highs, np.nan, [errors, lows, highs]))
 
@@ -205,6 +207,14 @@ def _steps(
     shares = 1 / np.maximum((np.abs(steps) / room).max(axis=1), 1)
     whole = (steps * (slopes[:, :, 0] + prices[:, None] * slopes[:, :, 1])).sum(axis=1)
     return steps * shares[:, None], prices, whole * (shares - shares**2 / 2)
+
+
+def _linearised(function: Callable[[Floats2], Floats2], points: Floats2) -> tuple[Floats2, Floats3]:
+    """At each point, the function's values and their slopes along each axis."""
+    n_points, n_axes = points.shape
+    around = (points[:, None] + _NUDGE * np.eye(n_axes + 1, n_axes, -1)).reshape(-1, n_axes)
+    values = function(around).reshape(n_points, n_axes + 1, -1)
+    return values[:, 0], (values[:, 1:] - values[:, :1]) / _NUDGE
 
 
 def _joined(surveys: list[Survey]) -> Survey:

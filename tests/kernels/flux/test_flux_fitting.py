@@ -167,6 +167,12 @@ def test_with_two_axes_at_bounds_intervals_leave_the_corner(cornered):
     assert fit.log_likelihood - at_end == pytest.approx(1.92, abs=0.03)
 
 
+def test_rates_that_can_only_vanish_together_are_followed_to_their_limit(cornered):
+    fit = fit_one(cornered, "irreversible")
+    assert (fit.parameters["mu"].low, fit.parameters["pi_p"].low, fit.n_hidden.high) == (0, 0, math.inf)
+    assert 0 < fit.rates["all", "loss"].low < fit.rates["all", "loss"].high < math.inf
+
+
 def test_a_bootstrap_interval_that_reaches_a_bound_says_so(cornered):
     fit = fit_one(cornered, "M0+pi", FitOptions(bootstrap=10))
     assert (fit.parameters["mu"].low, fit.rates["all", "decay"].low, fit.n_hidden.high) == (0, 0, math.inf)
