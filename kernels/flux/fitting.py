@@ -151,8 +151,10 @@ class _Fitter:
         surface = self._surface(model)
         peaks = [best_gamma_peak(self._observations, model, surface, floor) for floor in floors]
         if self._has_few_patterns and surface.is_at_bound(_highest(peaks).point).any():
-            skewed = summit(surface, np.r_[self._first_guess(model)[:-1], math.log(SHAPE_RANGE[0])])
-            peaks.append(best_gamma_peak(self._observations, model, surface, skewed))
+            guess = self._first_guess(model)
+            skewed = summit(surface, np.r_[guess[:-1], math.log(SHAPE_RANGE[0])])
+            afresh = Peak(guess, float(surface.heights(guess[None])[0]), converged=False)
+            peaks += [best_gamma_peak(self._observations, model, surface, start) for start in (skewed, afresh)]
         return peaks
 
     def _at_other_speeds(self, model: FluxModel, peaks: list[Peak]) -> list[Peak]:
