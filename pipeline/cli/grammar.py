@@ -65,6 +65,10 @@ def grammar(*, allow_failures: bool, **arguments: Any) -> None:
         lines = (
             ["The median gain is {:.2f} bits, and the range {:.2f} to {:.2f}.".format(*gains)] if n_with_domains else []
         )
-        lines += [f"{n - n_with_domains:,} of the genomes have no domain."] * (n > n_with_domains)
+        lines += [f"{n - n_with_domains:,} of the genomes have no domain; grammar_entropy.status says why."] * (
+            n > n_with_domains
+        )
+        if n_without := results.status().n_genomes - n:
+            lines.append(f"{n_without:,} stored genomes are not in the grammar. Give their files to add them.")
         print_report_path(results, *lines, *results.notes("grammar_trees"), with_path=False)
     finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)

@@ -46,6 +46,7 @@ def run_job(job: Job, folder: Folder, resources: Resources, progress: Progress, 
             start(*genomes.work)  # a scheduler that cannot be reached is refused before anything is recorded
         run = describe_run(job.analysis.name, plan.settings, len(plan.assignments))
         with _recorded(store, run, plan.stages.per_genome):
+            store.commit(stage_tables(store, job.supplied))  # first, as the settings that go with them follow at once
             genomes.run(start, progress)
             for other in job.others:
                 try:
@@ -55,7 +56,6 @@ def run_job(job: Job, folder: Folder, resources: Resources, progress: Progress, 
                     continue
                 (phase := GenomePhase(other.name, following, store)).run(start, progress)
                 genomes.failed |= phase.failed
-            store.commit(stage_tables(store, job.supplied))
             _run_across(job.across_genomes or (lambda _: plan.stages.across_genomes), store, start, progress)
 
         named = {subject.id for subject in job.subjects}
@@ -130,7 +130,8 @@ def _working(
         with interrupts.deferred(), Store(folder, log) as store, ExitStack() as stack:
             if store.lost:
                 progress.say(
-                    f"Files of {', '.join(store.lost)} have been deleted; a run of their analysis makes them again."
+                    f"Files of {', '.join(store.lost)} have been deleted. Their analysis makes them again, from "
+                    "the same files and options."
                 )
             yield store, start
     except OSError as error:

@@ -82,6 +82,11 @@ class Reader(Recipe, ABC, Generic[G]):
     def gigabytes(self, subject: Subject) -> float:
         """About how much there is to read, decompressed."""
 
+    @property
+    def step(self) -> str:
+        """What its failures are filed under. One that reads further files has its own, which no other clears."""
+        return self.name
+
     def inputs_of(self, subject: Subject) -> Sequence[str]:
         """What the reading of this genome depends on."""
         return self.inputs
@@ -115,7 +120,7 @@ class Stages(Generic[G]):
 
     def own_failures(self, state: State) -> set[str]:
         """The genomes that failed in these stages. Success here does not mend a failure in another analysis."""
-        steps = {self.reader.name, *self.recipes}
+        steps = {self.reader.name, self.reader.step, *self.recipes}
         return {genome for genome, failure in state.failures.items() if failure["stage"] in steps}
 
     def keys(self, subject: Subject) -> dict[str, str]:

@@ -51,7 +51,7 @@ class GenomeTask:
 
     def _compute(self, assignment: Assignment, receipt: Commit) -> list[tuple[GenomeStage[Any], list[Rows]]]:
         """All of a genome's stages or none."""
-        subject, step, results = assignment.subject, self.stages.reader.name, []
+        subject, step, results = assignment.subject, self.stages.reader.step, []
         try:
             genome, checksums = self.stages.reader.read(subject, partial(self._recall, subject.id))
             sources = {

@@ -34,6 +34,7 @@ class Genome:
     supplied_proteins: Proteins | None = None  # where there is nothing else
     called_genes: Rows | None = None
     domain_hits: DomainHits | None = None  # only for a reader that takes them
+    protein_file: Proteins | None = None  # that those name, even if the genes come from another
 
     def __repr__(self) -> str:
         return f"<Genome {self.id}: {self.n_genes:,} genes from {self.source.value}, code {self.code.number}>"

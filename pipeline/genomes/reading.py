@@ -22,7 +22,7 @@ from regnum.storage.formats.domain_hits import read_domain_hits
 from regnum.storage.formats.fasta import dna_chunks, parse_fasta
 from regnum.storage.formats.flat_file import read_flat_file
 from regnum.storage.formats.gff import read_gff
-from regnum.storage.formats.protein_fasta import parse_protein_fasta, refuse_shared_ids
+from regnum.storage.formats.protein_fasta import Proteins, parse_protein_fasta, refuse_shared_ids
 from regnum.storage.formats.sniff import Format, sniff
 from regnum.storage.results.schema import Rows
 
@@ -72,6 +72,10 @@ class GenomeReader(FileReader[Genome]):
             genome = replace(genome, annotation=replace(genome.annotation, dna=genome.dna))
         return genome, files.checksums()
 
+    @property
+    def step(self) -> str:
+        return "read_domains" if self.takes_domains else self.name
+
     def inputs_of(self, subject: Subject) -> Sequence[str]:
         """Hits stand for the genes of a genome that has nothing else."""
         return (*self.inputs, "source:domains") if set(subject.sources) == {"domains"} else self.inputs
@@ -118,7 +122,7 @@ class GenomeFiles:
         elif self._dna_streams:
             source, annotation = Format.DNA, Annotation(CodingSequences.of(Spans.of([])), self._read_dna(is_bare=True))
         elif "proteins" in self._streams:
-            proteins = parse_protein_fasta(self._streams["proteins"].whole(), self.main_path)
+            proteins = self._read_proteins()
             source, annotation = Format.PROTEINS, Annotation(CodingSequences.of(Spans.of([])))
         elif takes_domains:
             source, annotation = Format.DOMAINS, Annotation(CodingSequences.of(Spans.of([])))
@@ -154,6 +158,7 @@ class GenomeFiles:
             proteins,
             called,
             hits,
+            proteins or (self._read_proteins() if hits and "proteins" in self._streams else None),
         )
 
     def read_dna(self) -> tuple[Annotation | None, Dna | None]:
@@ -163,6 +168,9 @@ class GenomeFiles:
             return None, self._open_dna() if self._open_dna else None
         annotation = self._read_genes(genes)[1]
         return annotation, annotation.dna
+
+    def _read_proteins(self) -> Proteins:
+        return parse_protein_fasta(self._streams["proteins"].whole(), self._streams["proteins"].path)
 
     def _read_genes(self, stream: Stream) -> tuple[Format, Annotation]:
         source = sniff(stream.path, named_cds=True)

@@ -243,6 +243,7 @@ def clade_figures(source: Source) -> list[Figure]:
 
 
 def _draw_clades(canvas: Canvas, rows: pd.DataFrame) -> None:
+    rows = rows.replace(0, np.nan)  # a limit has no place on a logarithmic axis
     names = [name for name in ("mu", "pi_a", "shape", "beta", "gamma") if rows[name].notna().any()]
     has_recodings = bool(rows["mu_f_as_a"].notna().any())
     grid = panels(canvas, len(names) + has_recodings, 2.5)

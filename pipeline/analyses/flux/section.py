@@ -115,8 +115,8 @@ def _rates_in_words(source: Source, clade: str) -> str:
         return ""
 
     def rate(fit: Mapping[Any, Any]) -> str:
-        is_bounded = pd.notna(fit["low"]) and pd.notna(fit["high"])
-        return f"{fit['mu']:.3g}" + (f" (95% interval {fit['low']:.3g} to {fit['high']:.3g})" if is_bounded else "")
+        high = f"{fit['high']:.3g}" if pd.notna(fit["high"]) else "no limit"
+        return f"{fit['mu']:.3g}" + (f" (95% interval {fit['low']:.3g} to {high})" if pd.notna(fit["low"]) else "")
 
     unit = "substitution per site" if fits[0]["source"] == "core" else "unit of branch length"
     better = "".join(f" {fit['model']} fits better, and gives {rate(fit)}." for fit in fits[1:2])

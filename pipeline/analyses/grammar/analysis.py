@@ -43,7 +43,7 @@ def _stages(options: Mapping[str, Any]) -> Stages[Genome]:
         *statistics_stages(options["group_by"], seed),
         *signature_stages(signature_by=options["signature_by"], min_proteins=options["signature_proteins"], seed=seed),
     )
-    return Stages(reader, (*first, ReadProteome()), across_genomes, headlines=("gain",))
+    return Stages(reader, (*first, ReadProteome(options["all_isoforms"])), across_genomes, headlines=("gain",))
 
 
 ANALYSIS = Analysis("grammar", _PER_GENOME | _ACROSS_GENOMES, _stages, {*FILTER_DEFAULTS, *_ACROSS_GENOMES})

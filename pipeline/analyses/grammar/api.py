@@ -6,22 +6,16 @@ from typing import Any, Literal, Unpack
 
 from regnum.kernels.domains.architectures import OVERLAP_RULES
 from regnum.pipeline.analyses.grammar.analysis import ANALYSIS
-from regnum.pipeline.analyses.grammar.entropies import CUTOFFS
-from regnum.pipeline.analyses.grammar.tables import FAMILY_TERMS, WORDS
+from regnum.pipeline.analyses.grammar.references import References
 from regnum.pipeline.engine.job import Subject
-from regnum.pipeline.engine.stages import digest
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.groups import refuse_unknown_grouping
 from regnum.pipeline.inputs import Paths, as_column, refuse_other_than, refuse_unknown
-from regnum.pipeline.launch import RunOptions, launch, progress_of, results_folder
+from regnum.pipeline.launch import RunOptions, launch, results_folder
 from regnum.pipeline.results import PathLike, Results
 from regnum.storage.errors import RefusedError
-from regnum.storage.formats.hmm_library import describe_library
-from regnum.storage.formats.pfam_tables import read_clans, read_pfam2go
 from regnum.storage.results.log import Log
-from regnum.storage.results.schema import Rows
 from regnum.storage.results.snapshot import Snapshot
-from regnum.storage.wording import counted
 
 _WORDS = {
     "search": ("default", "exact", "fast"),
@@ -73,62 +67,13 @@ def grammar(
         given["signature_by"] = "" if by == "lineage" else as_column(by)
 
     folder = results_folder(output)
-    stored, supplied = Snapshot(folder, Log(folder).state), list[Rows]()
-    settings, may_change = stored.state.settings, given.get("recompute") or not stored.has("grammar_entropy")
-    if pfam is not None:
-        path = _in_folder(os.fspath(pfam), "Pfam-A.hmm") or os.fspath(pfam)
-        library = describe_library(path)
-        if settings.get("library", {}).get("checksum", library.checksum) != library.checksum and not may_change:
-            raise _differs("--pfam", f"HMMs, from {settings['library']['path']}")
-        given["library"] = {"path": os.path.abspath(path), "checksum": library.checksum, "n_nodes": library.n_nodes}
-        supplied.append(CUTOFFS.rows(family=list(library.cutoffs), cutoff=list(library.cutoffs.values())))
-        if (
-            clans is None
-            and not stored.has(WORDS.name)
-            and (clans := _in_folder(os.path.dirname(path), "Pfam-A.clans.tsv"))
-        ):
-            progress_of(given).say(f"Taking the clans from {clans}.")
-    if clans is not None:
-        supplied.append(
-            rows := WORDS.rows(**read_clans(_in_folder(os.fspath(clans), "Pfam-A.clans.tsv") or os.fspath(clans)))
-        )
-        if stored.state.keys.get(f"{WORDS.name}/", "lost") not in ("lost", digest(rows.values)) and not may_change:
-            raise _differs("--clans", "clans")
-    elif (given.get("words") or settings.get("words", "clan")) == "clan" and not stored.has(WORDS.name):
-        raise RefusedError(
-            "the words are Pfam's clans, and there is no table of them. Give Pfam-A.clans.tsv.gz with --clans; "
-            "regnum download pfam -o pfam fetches it. Or give --words family, which raises the gain by about a third, "
-            "so that it cannot be compared with the paper's."
-        )
-    if pfam2go is not None:
-        supplied.append(FAMILY_TERMS.rows(**read_pfam2go(os.fspath(pfam2go))))
+    references = References(Snapshot(folder, Log(folder).state), given)
+    supplied = references.tables(*(None if each is None else os.fspath(each) for each in (pfam, clans, pfam2go)))
 
-    def check(cells: Mapping[str, Mapping[str, str]], subjects: Sequence[Subject]) -> dict[str, Any]:
+    def settings(cells: Mapping[str, Mapping[str, str]], subjects: Sequence[Subject]) -> dict[str, Any]:
         columns = sorted({column for row in cells.values() for column in row})
         refuse_unknown_grouping(given.get("signature_by") or "", columns, "--signature-by")
-        lacking = [
-            each.id for each in subjects if "domains" not in {*each.sources, *stored.state.sources.get(each.id, ())}
-        ]
-        if lacking and pfam is None and not settings.get("library"):
-            raise RefusedError(
-                f"no domains were given for {counted(len(lacking), 'genome')}, such as {lacking[0]}. Give --pfam "
-                "Pfam-A.hmm.gz to search for them (regnum download pfam -o pfam fetches it), or their annotation."
-            )
-        return {}
+        return {"library": references.library_for(subjects)}
 
-    return launch(
-        ANALYSIS, inputs, output, given, {GENE_MAP: gene_map, GO_TERMS: go_terms}, check, supplied, takes_domains=True
-    )
-
-
-def _in_folder(folder: str, name: str) -> str | None:
-    """As regnum download leaves it, or unpacked."""
-    paths = (os.path.join(folder, name + suffix) for suffix in ("", ".gz"))
-    return next(filter(os.path.isfile, paths), None)
-
-
-def _differs(option: str, what: str) -> RefusedError:
-    return RefusedError(
-        f"{option}: the stored results were made with other {what}. Leave the option out to inherit them, add "
-        "--recompute to redo every genome, or use another folder."
-    )
+    extras = {GENE_MAP: gene_map, GO_TERMS: go_terms}
+    return launch(ANALYSIS, inputs, output, given, extras, settings, supplied, takes_domains=True)

@@ -25,7 +25,6 @@ from regnum.storage.results.schema import Array, Column, Kind, Rows, Table, to_n
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.wording import counted
 
-NEGATIVE_BRANCHES = ("keep", "zero")
 MOST_GENOMES = 20_000  # distances and their joining take 13 bytes for each of its square
 TREE_FILE, MATRIX_FILE = "trees/grammar.nwk", "trees/grammar.distances.phy"
 _FEWEST_TIPS, _MOST_AS_TEXT = 3, 2000

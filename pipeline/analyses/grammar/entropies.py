@@ -88,7 +88,7 @@ class MeasureGrammar(StoredGenomeStage):
     overlaps: str
     shuffles: int
     seed: int
-    search: str  # the recipe of the search
+    search: str  # the recipe of the search; empty without a library
 
     name: ClassVar = "grammar_entropy"
     version: ClassVar = 1
@@ -114,7 +114,7 @@ class MeasureGrammar(StoredGenomeStage):
         given = inputs.by_genome(HITS.name, list(_Hits.__annotations__), genomes)
         proteins = inputs.by_genome(PROTEINS.name, ["protein_id", "sequence_key"], genomes)
         keys = np.concatenate([np.zeros(0, np.int64), *(to_numpy(rows["sequence_key"]) for rows in proteins.values())])
-        searched = hits_of_sequences(inputs, keys)
+        searched = hits_of_sequences(inputs, keys if self.search else keys[:0])
         for facts in inputs.read(INPUTS.name, genomes=genomes).to_pylist():
             genome = facts["genome_id"]
             if facts["source"] == SEARCH and genome in proteins:
@@ -154,8 +154,9 @@ class MeasureGrammar(StoredGenomeStage):
             probability=bigrams.probability,
             smoothed=bigrams.smoothed,
         )
+        status = "not searched" if facts["source"] == SEARCH and not self.search else "no domains"
         totals = {name: facts[name] for name in ("n_proteins", "n_residues")}
-        yield ENTROPY.rows(status="ok" if len(kept) else "no domains", **totals, **grammar.values)
+        yield ENTROPY.rows(status="ok" if len(kept) else status, **totals, **grammar.values)
 
 
 def _of_proteins(proteins: pa.RecordBatch, searched: pa.Table) -> _Hits:

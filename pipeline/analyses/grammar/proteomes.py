@@ -79,6 +79,8 @@ def ranks_of(strings: Spans) -> tuple[Spans, Ints]:
 
 @dataclass(frozen=True)
 class ReadProteome(GenomeStage[Genome]):
+    all_isoforms: bool
+
     name: ClassVar = "grammar_inputs"
     version: ClassVar = 1
     inputs: ClassVar = (
@@ -89,70 +91,75 @@ class ReadProteome(GenomeStage[Genome]):
     outputs: ClassVar = (INPUTS, PROTEINS, HITS, PROTEIN_TERMS)
 
     def run(self, genome: Genome) -> Iterator[Rows]:
-        hits, has_proteins = genome.domain_hits, genome.source is not Format.DOMAINS
-        proteome = _Proteome(genome, hits, has_proteins)
-        warnings = [*(hits.warnings if hits else ()), *proteome.warnings()]
+        hits, own, warnings = genome.domain_hits, genome.proteins, list[str]()
+        ids, places = ranks_of(_told_apart(own.ids))
+        by_id = np.argsort(places)
+        is_kept = self._canonical(genome, ids, own.genes[by_id], own.sequences.lengths[by_id])
         if hits:
-            yield (rows := _hit_rows(hits, proteome))
+            warnings += hits.warnings
+            named, places = ranks_of(hits.proteins)
+            genes, lengths = _genes_and_lengths(genome, hits, named, places, warnings)
+            is_counted = self._canonical(genome, named, genes, lengths)
+            rows = _hit_rows(hits, places, is_counted)
         else:
-            kept, sequences = proteome.kept_sequences, genome.proteins.as_written
-            lengths = sequences.lengths[kept]
-            if n_long := np.count_nonzero(lengths > MAX_RESIDUES):
-                warnings.append(f"{counted(int(n_long), 'protein')} of over {MAX_RESIDUES:,} residues not searched")
-            kept = kept[(lengths > 0) & (lengths <= MAX_RESIDUES)]
-            yield (rows := _protein_rows(proteome.ids[proteome.of_sequences[kept]], sequences[kept]))
-        yield _term_rows(genome, hits)
+            named, genes, is_counted = ids, own.genes, is_kept
+            rows = _protein_rows(ids[is_kept], own.as_written[by_id[is_kept]], warnings)
+        warnings += _about_isoforms(genome, named, genes)
+        yield rows
+        yield _term_rows(genome, named, warnings)
 
-        if has_proteins:
-            lengths = genome.proteins.sequences.lengths[proteome.kept_sequences]
-            totals = {"n_proteins": len(lengths), "n_residues": lengths.sum()}
-        else:
+        totals = {"n_proteins": is_kept.sum(), "n_residues": own.sequences.lengths[by_id[is_kept]].sum()}
+        if genome.source is Format.DOMAINS:
             totals = {f"n_{what}": _whole(genome.metadata, f"total_{what}") for what in ("proteins", "residues")}
         yield INPUTS.rows(
             source=hits.format if hits else SEARCH,
             pfam_release=(hits.release or genome.metadata.get("pfam_release")) if hits else None,
             is_thresholded=not hits or hits.is_thresholded,
             **totals,
-            n_isoforms=np.count_nonzero(~proteome.is_canonical),
+            n_isoforms=np.count_nonzero(~is_counted),
             n_rows=rows.length,
             warnings="; ".join(warnings),
         )
 
-
-class _Proteome:
-    """Every protein that a genome's sequences or hits name, in the order of their ids."""
-
-    def __init__(self, genome: Genome, hits: DomainHits | None, has_proteins: bool) -> None:
-        nothing = Spans.of([])
-        own = genome.proteins if has_proteins else None
-        own_ids, own_lengths = (own.ids, own.sequences.lengths) if own else (nothing, np.zeros(0, np.int64))
-        if own and not genome.supplied_proteins:
-            own_ids = _told_apart(own_ids)
-        self.ids, places = ranks_of(Spans.concatenate([own_ids, hits.proteins if hits else nothing]))
-        self.of_sequences, self.of_hits = places[: len(own_ids)], places[len(own_ids) :]
-
-        self.lengths, genes = np.zeros(len(self.ids), np.int64), [own.genes if own else nothing]
-        self.lengths[self.of_sequences] = own_lengths
-        if hits:
-            np.maximum.at(self.lengths, self.of_hits, np.maximum(hits.lengths, hits.ends))
-            genes.append(hits.genes)
+    def _canonical(self, genome: Genome, ids: Spans, genes: Spans, lengths: Ints) -> Mask:
+        """The gene map goes before what the files say."""
         proteins, mapped = GENE_MAP.columns_of(genome.extras.get(GENE_MAP.name))
-        places = np.concatenate([places, proteins.rows_in(self.ids)])
-        self._is_mapped = len(proteins) == 0 or bool((places[-len(proteins) :] >= 0).any())
-        said = Spans.concatenate([*genes, mapped])
-        is_said = said.is_filled & (places >= 0)
-        self._genes = np.full(len(self.ids), -1)
-        self._genes[places[is_said]] = said[is_said].first_equal()  # the map comes last, and so decides
-        self.is_canonical: Mask = canonical_proteins(self._genes, self.lengths)
-        order = np.argsort(self.of_sequences)
-        self.kept_sequences: Ints = order[self.is_canonical[self.of_sequences[order]]]
-        self._is_translated = has_proteins and not genome.supplied_proteins and not hits
+        genes = mapped.at(ids.rows_in(proteins)).otherwise(genes)
+        return canonical_proteins(np.where(genes.is_filled & (not self.all_isoforms), genes.first_equal(), -1), lengths)
 
-    def warnings(self) -> Iterator[str]:
-        if len(self.ids) and not self._is_mapped:
-            yield f"no protein of the gene map is among its own, whose ids are like {self.ids.text(0)!r}"
-        if len(self.ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and (self._genes < 0).all() and not self._is_translated:
-            yield f"its {len(self.ids):,} proteins may include isoforms; --gene-map keeps one for each gene"
+
+def _genes_and_lengths(
+    genome: Genome, hits: DomainHits, ids: Spans, places: Ints, warnings: list[str]
+) -> tuple[Spans, Ints]:
+    """Of the proteins with hits, from all of the genome's files. An isoform without any may not have been searched."""
+    lengths, rows = np.zeros(len(ids), np.int64), np.full(len(ids), -1)
+    np.maximum.at(lengths, places, np.maximum(hits.lengths, hits.ends))
+    rows[places[hits.genes.is_filled]] = np.flatnonzero(hits.genes.is_filled)
+    genes, is_known, cds = hits.genes.at(rows), np.zeros(len(ids), np.bool_), genome.cds
+    if fasta := genome.protein_file:
+        rows = ids.rows_in(fasta.ids)
+        genes, is_known = genes.otherwise(fasta.genes.at(rows)), rows >= 0
+        lengths = np.maximum(lengths, fasta.sequences.at(rows).lengths)
+    if len(cds):
+        rows = np.maximum(ids.rows_in(cds.protein_ids), ids.rows_in(cds.ids))
+        numbers = Spans.of(f"#{gene}" if row >= 0 else "" for row, gene in zip(rows, cds.gene[rows], strict=True))
+        genes, is_known = genes.otherwise(numbers), is_known | (rows >= 0) | (ids.rows_in(cds.locus_tags) >= 0)
+        lengths = np.maximum(lengths, cds.sequences.at(rows).lengths // 3 - 1)
+    if len(ids) and genome.source is not Format.DOMAINS and not is_known.any():
+        warnings.append(
+            f"its hits name none of its proteins, but ones like {ids.text(0)!r}, so isoforms may count twice"
+        )
+    return genes, lengths
+
+
+def _about_isoforms(genome: Genome, ids: Spans, genes: Spans) -> Iterator[str]:
+    proteins, _ = GENE_MAP.columns_of(genome.extras.get(GENE_MAP.name))
+    if not (genome.domain_hits or genome.supplied_proteins):
+        return  # translated genes are one for each gene already
+    if len(proteins) and len(ids) and (proteins.rows_in(ids) < 0).all():
+        yield f"no protein of the gene map is among its own, whose ids are like {ids.text(0)!r}"
+    elif len(ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and not len(proteins) and not genes.is_filled.any():
+        yield f"its {len(ids):,} proteins may include isoforms; --gene-map keeps one for each gene"
 
 
 def _told_apart(ids: Spans) -> Spans:
@@ -162,9 +169,9 @@ def _told_apart(ids: Spans) -> Spans:
     return ids.put(is_again, map("{}#{}".format, ids[is_again].to_list(), numbers)) if numbers else ids
 
 
-def _hit_rows(hits: DomainHits, proteome: _Proteome) -> Rows:
-    kept = np.flatnonzero(proteome.is_canonical[proteome.of_hits])
-    by = (hits.evalues, hits.scores, ranks_of(hits.families)[1], hits.ends, hits.starts, proteome.of_hits)
+def _hit_rows(hits: DomainHits, proteins: Ints, is_counted: Mask) -> Rows:
+    kept = np.flatnonzero(is_counted[proteins])
+    by = (hits.evalues, hits.scores, ranks_of(hits.families)[1], hits.ends, hits.starts, proteins)
     kept = kept[np.lexsort([column[kept] for column in by])]
     return HITS.rows(
         protein_id=to_column(hits.proteins[kept]),
@@ -177,7 +184,11 @@ def _hit_rows(hits: DomainHits, proteome: _Proteome) -> Rows:
     )
 
 
-def _protein_rows(ids: Spans, sequences: Spans) -> Rows:
+def _protein_rows(ids: Spans, sequences: Spans, warnings: list[str]) -> Rows:
+    if n_long := int(np.count_nonzero(sequences.lengths > MAX_RESIDUES)):
+        warnings.append(f"{counted(n_long, 'protein')} of over {MAX_RESIDUES:,} residues not searched")
+    is_searched = sequences.is_filled & (sequences.lengths <= MAX_RESIDUES)
+    ids, sequences = ids[is_searched], sequences[is_searched]
     letters, offsets = sequences.pack()
     text = letters.tobytes().upper()
     keys = np.array([xxhash.xxh3_64_intdigest(text[start:end]) for start, end in pairwise(offsets.tolist())], np.uint64)
@@ -189,10 +200,19 @@ def _protein_rows(ids: Spans, sequences: Spans) -> Rows:
     )
 
 
-def _term_rows(genome: Genome, hits: DomainHits | None) -> Rows:
+def _term_rows(genome: Genome, ids: Spans, warnings: list[str]) -> Rows:
+    """The user's table may name a translated gene by any of its ids."""
     (proteins, terms), source = GO_TERMS.columns_of(genome.extras.get(GO_TERMS.name)), "table"
-    if not len(proteins) and hits:
-        (proteins, terms), source = hits.terms, "interproscan"
+    if len(proteins) and len(genome.cds) and not genome.domain_hits:
+        cds = genome.cds[genome.genes]
+        rows = np.max([proteins.rows_in(each) for each in (cds.ids, cds.locus_tags, cds.protein_ids)], axis=0)
+        proteins = cds.ids.at(rows)
+    is_matched = proteins.rows_in(ids) >= 0
+    if len(proteins) and len(ids) and not is_matched.any():
+        warnings.append(f"no protein of the GO table is among its own, whose ids are like {ids.text(0)!r}")
+    proteins, terms = proteins[is_matched], terms[is_matched]
+    if not len(proteins) and genome.domain_hits:
+        (proteins, terms), source = genome.domain_hits.terms, "interproscan"
     order = np.lexsort((ranks_of(terms)[1], ranks_of(proteins)[1]))
     return PROTEIN_TERMS.rows(protein_id=to_column(proteins[order]), term=to_column(terms[order]), source=source)
 

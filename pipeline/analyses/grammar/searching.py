@@ -101,9 +101,9 @@ def _load(path: str, checksum: str) -> _Loaded:
     try:
         models = dict(read_models(stream))
     except InputError as error:
-        raise RunError(str(error)) from None
+        raise RunError(f"{error} Give the library to regnum grammar with --pfam.") from None
     if stream.checksum != checksum:
-        raise RunError(f"{path} changed during the run. Run the command again.")
+        raise RunError(f"{path} has changed. Give regnum grammar the old HMMs with --pfam, or these and --recompute.")
     prefilter = Prefilter(np.array([model.M for model in models.values()]), map(profile_of, models.values()))
     return _Loaded(list(models), list(models.values()), prefilter)
 

@@ -12,11 +12,11 @@ from regnum.storage.wording import counted
 _FEWEST_MODELS_OF_PFAM = 10_000  # since release 23, of 2008
 _LEAST_SHARE_OF_PFAM = 0.75  # of the clan table, which may be of a later release
 _METHODS = (
-    "A protein is read as a sentence of Pfam domains, each named by its clan if it has one, between marks for its two "
-    "ends (Yu et al. 2019). The gain is the entropy of single words less that of a word given the one before. Domains "
-    "pass Pfam's gathering cut-offs, and of two that overlap the one with the better score is kept. The paper's "
-    "equations and code were not available to us: the formulas, the cut-offs and the overlap rule are our "
-    "reconstruction, which gives its 1.2 bits for E. coli.",
+    "A protein is read as a sentence of Pfam domains, each named by its clan if it has one, between marks for its "
+    "two ends (Yu et al. 2019). The gain is the entropy of single words less that of a word given the one before. "
+    "Domains pass Pfam's gathering cut-offs, and of two that overlap the one with the better score is kept, by "
+    "default. The paper's equations and code were not available to us: the formulas, the cut-offs and the overlap "
+    "rule are our reconstruction, which gives its 1.2 bits for E. coli.",
     "The distance between two genomes is the cross-entropy of one's bigrams under the other's Good-Turing model, "
     "relative to its own and averaged over both directions; its exact form is our reconstruction. Signatures are by "
     "sparse PLS discriminant analysis, tuned by repeated cross-validation. Tests between groups take related genomes "
@@ -66,7 +66,8 @@ def _against_the_published(source: Source) -> Iterator[str]:
     if source.settings.get("overlaps") == "none":
         yield "Overlapping hits were all kept"
     n_models, n_families = (len(source.frame(f"SELECT family FROM {table.name}")) for table in (CUTOFFS, WORDS))
-    if 0 < n_models < max(_FEWEST_MODELS_OF_PFAM, _LEAST_SHARE_OF_PFAM * n_families):
+    is_searched = len(source.frame("FROM grammar_inputs WHERE source = 'search' LIMIT 1"))
+    if is_searched and 0 < n_models < max(_FEWEST_MODELS_OF_PFAM, _LEAST_SHARE_OF_PFAM * n_families):
         yield f"--pfam has {counted(n_models, 'HMM')}, which is only part of Pfam"
 
 
@@ -81,6 +82,8 @@ def _cautions(source: Source) -> Iterator[str]:
         )
     if (inputs["source"] != "search").any():
         yield "An annotation does not say which HMMs were tried. The published values hold only if all of Pfam was."
+    if len(waiting := source.frame("SELECT genome_id FROM grammar_entropy WHERE status = 'not searched' ORDER BY 1")):
+        yield f"{counted(len(waiting), 'genome')}, such as {waiting.iat[0, 0]}, had no hits given. Give --pfam."
     if n_loose := int((~inputs["is_thresholded"]).sum()):
-        rule = "the cut-offs of --pfam" if source.has("grammar_cutoffs") else f"an i-E-value of {MOST_EVALUE:g}"
+        rule = "the domain cut-offs of --pfam" if source.has("grammar_cutoffs") else f"an i-E-value of {MOST_EVALUE:g}"
         yield f"The hits of {counted(n_loose, 'genome')} were not made with --cut_ga, and were filtered by {rule}."

@@ -41,7 +41,7 @@ ENTROPY = Table(
     "A genome's entropies, in bits. They are null if it has no domain.",
     (
         GENOME_ID,
-        Column("status", Kind.LABEL, "ok, or no domains"),
+        Column("status", Kind.LABEL, "ok; no domains; or not searched, for lack of --pfam"),
         Column("n_proteins", Kind.TOTAL, "With or without domains; null unless the proteins or the sheet give it"),
         Column("n_residues", Kind.TOTAL, "Of those proteins"),
         Column("n_architectures", Kind.COUNT, "Proteins with a domain"),

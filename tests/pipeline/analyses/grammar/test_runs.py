@@ -109,6 +109,75 @@ def test_a_gene_map_keeps_the_longest_isoform(tmp_path, clans, out):
     assert found.table("grammar_inputs")["n_isoforms"].tolist() == [2]
 
 
+@pytest.mark.parametrize("has_genes", [False, True])
+def test_isoforms_with_hits_are_told_by_the_protein_file(tmp_path, clans, out, has_genes):
+    path = write_hits(tmp_path / "in", "g", hits_of({"a1": ["PF00009"], "a2": ["PF00010"], "b1": ["PF00011"]}))
+    lengths = {"a1": 70, "a2": 90, "b1": 70, "b2": 200}  # b2 was not searched
+    records = (f">{name} pep gene:{name[0]}\nM{'KL' * n}\n" for name, n in lengths.items())
+    path.with_name("g.pep.all.fa").write_text("".join(records))
+    if has_genes:
+        path.with_name("g.cds.all.fa").write_text("".join(f">t{n} cds gene:{n}\nATG{'GCT' * 40}TAA\n" for n in "ab"))
+    found = grammar(path.parent, out, clans=clans)
+    assert list(architectures_of(found, "g")) == ["a2", "b1"]
+    assert found.table("grammar_entropy")["n_proteins"].tolist() == [2]
+    assert len(architectures_of(grammar([], out, all_isoforms=True, recompute=True), "g")) == 3
+
+
+def test_go_terms_name_translated_genes_by_any_id(tmp_path, library, out):
+    (genes := tmp_path / "g.ffn").write_text(f">lcl|c_cds_WP_1.1_1 [protein_id=WP_1.1]\nATG{'GCT' * 40}TAA\n")
+    (terms := tmp_path / "go.tsv").write_text("protein\tgo\nWP_1.1\tGO:0005524\n")
+    found = grammar(genes, out, pfam=tmp_path / "pfam", go_terms=terms)
+    assert found.table("grammar_protein_terms")["protein_id"].tolist() == ["lcl|c_cds_WP_1.1_1"]
+
+
+def test_options_of_a_run_that_stored_nothing_are_not_counted_on(tmp_path, out):
+    (path := tmp_path / "g.domtblout").write_text("")
+    with pytest.raises(RunError):
+        grammar(path, out, words="family")
+    path.write_text(domtblout(random_hits(1)))
+    with pytest.raises(RefusedError, match="--clans"):
+        grammar(path, out)
+
+
+def test_deleted_references_are_read_again_or_asked_for(tmp_path, library, clans, out):
+    (path := tmp_path / "g.domtblout").write_text(domtblout([Hit("p", "PF90000", 1, 50, 20, 1e-4)], options=""))
+    grammar(path, out, pfam=tmp_path / "pfam", clans=clans)
+    shutil.rmtree(out / "tables" / "grammar_cutoffs")
+    assert grammar([], out).table("grammar_entropy")["status"].tolist() == ["no domains"]
+    shutil.rmtree(out / "tables" / "grammar_families")
+    (tmp_path / "pfam" / "Pfam-A.clans.tsv").unlink()
+    with pytest.raises(RefusedError, match="--clans"):
+        grammar([], out)
+
+
+def test_a_new_release_brings_its_own_clans(tmp_path, library, out):
+    grammar(write_proteome(tmp_path / "in", "a", proteins_with(library, 0, 10)), out, pfam=tmp_path / "pfam")
+    (newer := tmp_path / "newer").mkdir()
+    write_library(newer / "Pfam-A.hmm", library, cutoff=26.0)
+    write_clans(newer / "Pfam-A.clans.tsv", dict.fromkeys(library, "CL0002"))
+    assert set(grammar([], out, pfam=newer, recompute=True).table("grammar_domains")["word"]) == {"CL0002"}
+
+
+def test_a_genome_that_loses_its_hits_holds_up_no_other(genomes, tmp_path, clans, out):
+    grammar([write_hits(tmp_path / "in", name, random_hits(1)) for name in ("g0", "g1")], out, clans=clans)
+    with pytest.raises(RefusedError, match="such as g0"):
+        grammar(genomes / "g0.ffn", out, replace=True)
+    assert codon(genomes / "g0.ffn", out, replace=True).table("grammar_entropy")["status"].tolist() == [
+        "not searched",
+        "ok",
+    ]
+
+
+def test_a_broken_file_of_hits_stays_a_failure_after_another_analysis(genomes, tmp_path, clans, out):
+    codon(genomes, out)
+    write_hits(tmp_path / "in", "g0", random_hits(1))
+    (tmp_path / "in" / "g1.domtblout").write_text("")
+    assert list(grammar(tmp_path / "in", out, clans=clans).summary.failed) == ["g1"]
+    assert list(codon(genomes, out).status().failures) == ["g1"]
+    write_hits(tmp_path / "in", "g1", random_hits(1)).rename(tmp_path / "in" / "g1.domtblout")
+    assert not grammar(tmp_path / "in", out).status().failures
+
+
 def test_a_gene_map_of_other_proteins_is_pointed_out(tmp_path, clans, out):
     (genes := tmp_path / "genes.csv").write_text("protein,gene\nx,y\n")
     found = grammar(write_hits(tmp_path / "in", "g", random_hits(1)), out, clans=clans, gene_map=genes)
@@ -195,8 +264,7 @@ def test_a_library_may_move_and_deleted_hits_are_found_again(tmp_path, library, 
     before = grammar(tmp_path / "in", out, pfam=tmp_path / "pfam").table("grammar_searched")
     shutil.move(tmp_path / "pfam", tmp_path / "moved")
     shutil.rmtree(out / "tables" / "grammar_searched")
-    searching._load.cache_clear()
-    with pytest.raises(RunError, match=r"Pfam-A\.hmm\.gz"):
+    with pytest.raises(RefusedError, match="Give their new place with --pfam"):
         grammar([], out)
     pd.testing.assert_frame_equal(grammar([], out, pfam=tmp_path / "moved").table("grammar_searched"), before)
 
@@ -270,6 +338,7 @@ def test_a_family_may_be_given_by_its_name(tmp_path, clans, out):
     [
         ({}, r"Pfam-A\.clans\.tsv\.gz with --clans.*download pfam.*--words family"),
         ({"words": "family"}, "no domains were given for 4 genomes, such as g0. Give --pfam"),
+        ({"words": "family", "overlaps": "same-clan"}, "same-clan needs the clans"),
         ({"words": "clans"}, "words must be one of"),
         ({"shuffles": 1}, "shuffles must be from 2"),
         ({"words": "family", "signature_by": "host"}, "--signature-by host: it must be"),
