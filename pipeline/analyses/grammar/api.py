@@ -9,6 +9,7 @@ from regnum.pipeline.analyses.grammar.analysis import ANALYSIS
 from regnum.pipeline.analyses.grammar.references import References
 from regnum.pipeline.engine.job import Subject
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
+from regnum.pipeline.genomes.extras import ExtraTable
 from regnum.pipeline.genomes.groups import refuse_unknown_grouping
 from regnum.pipeline.inputs import Paths, as_column, refuse_other_than, refuse_unknown
 from regnum.pipeline.launch import RunOptions, launch, results_folder
@@ -75,5 +76,5 @@ def grammar(
         refuse_unknown_grouping(given.get("signature_by") or "", columns, "--signature-by")
         return {"library": references.library_for(subjects)}
 
-    extras = {GENE_MAP: gene_map, GO_TERMS: go_terms}
+    extras: dict[ExtraTable, PathLike | None] = {GENE_MAP: gene_map, GO_TERMS: go_terms}
     return launch(ANALYSIS, inputs, output, given, extras, settings, supplied, takes_domains=True)

@@ -83,7 +83,7 @@ def _cautions(source: Source) -> Iterator[str]:
     if (inputs["source"] != "search").any():
         yield "An annotation does not say which HMMs were tried. The published values hold only if all of Pfam was."
     if len(waiting := source.frame("SELECT genome_id FROM grammar_entropy WHERE status = 'not searched' ORDER BY 1")):
-        yield f"{counted(len(waiting), 'genome')}, such as {waiting.iat[0, 0]}, had no hits given. Give --pfam."
+        yield f"{counted(len(waiting), 'genome')}, such as {waiting.iat[0, 0]!s}, had no hits given. Give --pfam."
     if n_loose := int((~inputs["is_thresholded"]).sum()):
         rule = "the domain cut-offs of --pfam" if source.has("grammar_cutoffs") else f"an i-E-value of {MOST_EVALUE:g}"
         yield f"The hits of {counted(n_loose, 'genome')} were not made with --cut_ga, and were filtered by {rule}."
