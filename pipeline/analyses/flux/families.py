@@ -198,13 +198,14 @@ class FindFamilies(PartStage):
         lacking = f"without DNA, or with over {MAX_BASES // 10**6} Mb"
         for line in matching.note(self.unit, "genome", lacking, without_dna):
             yield f"{line}. So that all are treated alike, no DNA was searched, and there are no fragments."
-        if not members.has_core:
+        shares = members.shares_of(2 * members.spread > len(genomes))
+        poor = [genomes[row] for row in np.argsort(shares, kind="stable") if shares[row] < _POOR]
+        if not members.has_core and not 0 < len(poor) <= len(genomes) / 4:
             yield (
                 f"{self.unit}: its genomes are too distant to share a core. {members.is_core.sum():,} of "
                 f"{len(members.n_genes):,} families have one copy in each. {_BY_TAXON}. Or give --tree, and they are "
                 "analysed as they are."
             )
-        shares = members.shares_of(2 * members.spread > len(genomes))
-        poor = [genomes[row] for row in np.argsort(shares, kind="stable") if shares[row] < _POOR]
+        outcome = "What they lack counts as lost" if members.has_core else "With them the genomes share no core"
         for line in matching.note(self.unit, "genome", "with under half of the families that most have", poor):
-            yield f"{line}: distant or incomplete. What they lack counts as lost; regnum remove takes them out."
+            yield f"{line}: too distant, or incomplete. {outcome}; regnum remove takes them out."

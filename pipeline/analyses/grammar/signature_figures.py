@@ -29,9 +29,9 @@ def blocks(source: Source, findings: list[str]) -> list[Block]:
     notes = source.notes(SIGNATURES, TERMS)
     splits = source.frame(
         """WITH selected AS (SELECT split, count(DISTINCT (first, second)) AS n FROM grammar_signatures GROUP BY 1)
-        SELECT split, design, sum(n_genomes)::INT AS genomes, min(n_genomes) AS smallest_class,
-            n_components AS components, n AS bigrams, min(auroc_held_out) AS held_out_auroc,
-            min(auroc_training) AS training_auroc, max(class_name) FILTER (is_separated) AS separated, split_number
+        SELECT split, design, sum(n_genomes)::INT AS genomes, min(n_genomes) AS smallest,
+            n_components AS components, n AS bigrams, min(auroc_held_out) AS held_out,
+            min(auroc_training) AS training, max(class_name) FILTER (is_separated) AS separated, split_number
         FROM grammar_splits JOIN selected USING (split) GROUP BY ALL ORDER BY split_number"""
     )
     if splits.empty:
@@ -55,11 +55,11 @@ def blocks(source: Source, findings: list[str]) -> list[Block]:
 
 
 def _finding(splits: pd.DataFrame) -> str:
-    first, n_clear = splits.iloc[0], int((splits["held_out_auroc"] >= _CLEAR).sum())
+    first, n_clear = splits.iloc[0], int((splits["held_out"] >= _CLEAR).sum())
     return (
         f"A signature of {counted(first['bigrams'], 'bigram')} for {first['split']} has a held-out AUROC of "
-        f"{first['held_out_auroc']:.2f}"
-        + f", but a class of only {first['smallest_class']} genomes" * int(first["smallest_class"] < _FEW)
+        f"{first['held_out']:.2f}"
+        + f", but a class of only {first['smallest']} genomes" * int(first["smallest"] < _FEW)
         + f"; {n_clear} of {len(splits)} splits reach {_CLEAR}" * (len(splits) > 1)
         + "."
     )

@@ -259,10 +259,9 @@ def test_a_stray_genome_is_named(tmp_path, out, n_related):
     shutil.copy(simulate_clade(tmp_path / "far", 2, 30, prefix="stray", seed=9).files[0], tmp_path / "clade")
     found = flux(tmp_path / "clade", out, **QUICK)
     assert "flux_fits" not in found.tables
-    assert any(
-        "1 genome with under half of the families that most have (stray1)" in line
-        for line in found.notes("flux_families")
-    )
+    (message,) = found.notes("flux_families")
+    assert "1 genome with under half of the families that most have (stray1)" in message
+    assert "share no core" in message
     assert remove(out, "stray1").table("flux_trees")["n_genomes"].tolist() == [n_related]
 
 
