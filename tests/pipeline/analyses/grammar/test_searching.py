@@ -100,7 +100,7 @@ def test_unusual_models(library, proteins, tmp_path, pattern, replacement):
 def test_a_library_is_read_once_and_must_be_the_one_described(tmp_path, proteins):
     path = write_library(tmp_path / "small.hmm.gz", dict(list(FAMILIES.items())[:5]))
     checksum, block = describe_library(path).checksum, Spans.of(proteins[:20])
-    with pytest.raises(RunError, match="has changed. Give regnum grammar"):
+    with pytest.raises(RunError, match="Give regnum grammar the old HMMs"):
         search_domains(path, "xxh128:0", block, "default")
     first = search_domains(path, checksum, block, "default")
     Path(path).unlink()
