@@ -1,17 +1,22 @@
-"""The names of clades, supplied tables and supplied alignments. They go into file names."""
+"""The names of clades, supplied tables and supplied alignments, and which file a name stands for."""
 
 import os
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from regnum.pipeline.engine.stages import digest
+from regnum.pipeline.genomes.names import uncompressed
 from regnum.storage.errors import RefusedError
-from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
 from regnum.storage.results.log import State
+from regnum.storage.results.schema import Rows
 
 _MOST_BYTES = 80
 _OF_GENOMES_RRNA = re.compile("[SL]SU(_(archaea|bacteria|eukarya|mitochondria))?", re.IGNORECASE)
 
 
 def checked_name(name: str) -> str:
+    """It goes into file names."""
     if name != name_from(name, ""):
         raise RefusedError(
             f"the name {name!r} cannot be used. Use up to 80 letters, digits, _ and -, and not SSU or LSU."
@@ -27,7 +32,7 @@ def name_from(text: str, otherwise: str) -> str:
 def name_of_file(path: str, otherwise: str) -> str:
     stem = os.path.basename(os.path.abspath(path))
     if not os.path.isdir(path):
-        stem = os.path.splitext(os.path.splitext(stem)[0] if stem.lower().endswith(COMPRESSION_SUFFIXES) else stem)[0]
+        stem = os.path.splitext(uncompressed(stem))[0]
     return name_from(stem.removesuffix(".states"), otherwise)
 
 
@@ -39,3 +44,16 @@ def as_stored(name: str, analysis: str, state: State) -> str:
                 raise RefusedError(f"the name {stored} is taken by results of regnum {unit['analysis']}. Give --name.")
             return stored
     return name
+
+
+def origin_of(
+    path: str, tables: Sequence[Rows], stored: Mapping[str, Any], what: str, *, may_replace: bool
+) -> dict[str, str]:
+    """A file may move or change under its name, but one that has done both is another file."""
+    origin = {"path": os.path.abspath(path), "checksum": digest([rows.values for rows in tables])}
+    if not may_replace and all(stored.get(key, own) != own for key, own in origin.items()):
+        raise RefusedError(
+            f"{what} is stored from {stored['path']}, with other content. Give this one another --name, or add "
+            "--replace."
+        )
+    return origin

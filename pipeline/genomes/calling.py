@@ -13,7 +13,8 @@ from regnum.kernels.text.spans import Spans
 from regnum.storage.errors import InputError
 from regnum.storage.formats.annotation import Annotation, CodingSequences, Columns, Parts, splice
 from regnum.storage.formats.dna import Dna
-from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text, to_numpy
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, to_numpy
+from regnum.storage.results.strings import to_column
 
 if TYPE_CHECKING:
     import pyrodigal
@@ -71,7 +72,7 @@ class Calls(Columns):
         return Annotation(cds, dna, parts)
 
     def rows(self, cds: CodingSequences, key: str) -> Rows:
-        named = {"gene_id": packed_text(*cds.ids.pack()), "contig": packed_text(*cds.contigs.pack()), "call_key": key}
+        named = {"gene_id": to_column(cds.ids), "contig": to_column(cds.contigs), "call_key": key}
         return CALLED_GENES.rows(**vars(self) | named)
 
     @classmethod

@@ -19,7 +19,8 @@ from regnum.storage.formats.dna import Dna
 from regnum.storage.formats.domain_hits import DomainHits
 from regnum.storage.formats.protein_fasta import Proteins
 from regnum.storage.formats.sniff import Format
-from regnum.storage.results.schema import Rows, packed_text
+from regnum.storage.results.schema import Rows
+from regnum.storage.results.strings import to_column
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +76,7 @@ class Genome:
 
     @cached_property
     def gene_ids(self) -> pa.Array:
-        return packed_text(*self.cds.ids[self.genes].pack())
+        return to_column(self.cds.ids[self.genes])
 
     def rows_among(self, names: Spans) -> Ints:
         """Where each gene's id, locus tag and protein id first stand among these names, or -1. Shape (3, n_genes)."""

@@ -10,7 +10,8 @@ from regnum.kernels.codon.genetic_code import CODON_N_GC
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS
-from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
+from regnum.storage.results.strings import to_column
 
 GENE_ID = Column(
     "gene_id", Kind.TEXT, "The gene; in a FASTA file the first word of its header, else its transcript or locus tag"
@@ -89,7 +90,7 @@ class GenomeQuality(GenomeStage[Genome]):
         )
         rows, names = np.flatnonzero(~selection.counts), list(REASONS)
         yield SKIPPED_GENES.rows(
-            gene_id=packed_text(*cds.ids[rows].pack()),
+            gene_id=to_column(cds.ids[rows]),
             record=rows + 1,
             reason=[names[reason] for reason in selection.reasons[rows].tolist()],
         )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from regnum.kernels.arrays import Bytes, Ints, Mask, offsets_of
+from regnum.kernels.arrays import Bytes, Ints, Mask, Vector, offsets_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,6 +133,13 @@ def packed_text(data: Bytes, offsets: Ints) -> pa.Array:
     return strings
 
 
+def from_numpy(values: Vector, valid: Mask | None = None) -> pa.Array:
+    """A column of numbers or flags, which is null where they are not `valid`."""
+    data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else values
+    buffers = [None if valid is None else _validity(valid), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def to_numpy(column: pa.ChunkedArray | pa.Array) -> np.ndarray[Any, Any]:
     """A column of numbers, with NaN for null."""
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
@@ -159,7 +166,7 @@ def _validity(valid: Mask) -> pa.Buffer | None:
 def _text_column(_: Kind, values: Sequence[Any], lengths: Sequence[int]) -> pa.ChunkedArray:
     if all(value is None or isinstance(value, str) for value in values):
         repeats = np.repeat(np.arange(len(values), dtype=np.int32), lengths)
-        return text_array(values).take(pa.Array.from_buffers(pa.int32(), len(repeats), [None, pa.py_buffer(repeats)]))
+        return text_array(values).take(from_numpy(repeats))
     vectors = ([v] * n if v is None or isinstance(v, str) else v for v, n in zip(values, lengths, strict=True))
     return pa.chunked_array([v if isinstance(v, pa.Array) else text_array(v) for v in vectors], pa.string())
 
@@ -177,5 +184,4 @@ def _number_column(kind: Kind, values: Sequence[Any], lengths: Sequence[int]) ->
         start += length
     if numbers.dtype.kind == "f":
         valid &= np.isfinite(numbers)
-    data = np.packbits(numbers, bitorder="little") if kind is Kind.FLAG else numbers
-    return pa.Array.from_buffers(pa.type_for_alias(kind.dtype), len(numbers), [_validity(valid), pa.py_buffer(data)])
+    return from_numpy(numbers, valid)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,7 +50,15 @@ class Snapshot:
 
     def has(self, name: str) -> bool:
         """Whether a table exists and has rows."""
-        return any(file["rows"] for file in self.state.files_of(name).values())
+        return self.n_rows(name) > 0
+
+    def n_rows(self, name: str) -> int:
+        return sum(file["rows"] for file in self.state.files_of(name).values())
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether every file is still in its place."""
+        return all(map(self.folder.exists, self.state.files))
 
     def paths(self, name: str, kind: str = "table") -> dict[str, StoredFile]:
         """Where each of a table's shards lies now. A run that was killed may have left some in staging."""
@@ -78,12 +87,10 @@ class Snapshot:
 
     def by_genome(self, name: str, columns: Sequence[str], genomes: Collection[str]) -> dict[str, pa.RecordBatch]:
         """Each genome's rows, if they were written together, without the copy that sorting makes. Sorted by genome."""
-        found = {}
+        found: dict[str, pa.RecordBatch] = {}
         for rows in self.row_groups(name, [GENOME_ID.name, *columns], genomes) if self.has(name) else ():
-            (batch,), start = rows.combine_chunks().to_batches(), 0
-            runs = pc.run_end_encode(batch[GENOME_ID.name])
-            for genome, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
-                found[genome], start = batch[start:end], end
+            (batch,) = (rows := rows.combine_chunks()).to_batches()
+            found |= {genome: batch[run.start : run.stop] for genome, run in genome_runs(rows).items()}
         return dict(sorted(found.items()))
 
     def read(self, name: str, columns: Sequence[str] | None = None, genomes: Collection[str] | None = None) -> pa.Table:
@@ -121,6 +128,13 @@ class Snapshot:
 
     def _locate(self, path: str, file: StoredFile) -> str:
         return file["staged"] if not self.folder.exists(path) and self.folder.exists(file["staged"]) else path
+
+
+def genome_runs(group: pa.Table) -> dict[str, range]:
+    """Where each genome's rows lie in a row group, in which they are together."""
+    runs = pc.run_end_encode(group[GENOME_ID.name].combine_chunks())
+    bounds = pairwise([0, *runs.run_ends.to_pylist()])
+    return {genome: range(*bound) for genome, bound in zip(runs.values.to_pylist(), bounds, strict=True)}
 
 
 def _places(column: pa.ChunkedArray, labels: pa.Array) -> Vector:

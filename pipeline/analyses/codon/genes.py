@@ -25,7 +25,8 @@ from regnum.pipeline.analyses.codon.trna import TRNA, choose_trna
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.quality import GENE_ID, RECORD
-from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text
+from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
+from regnum.storage.results.strings import to_column
 
 METRICS = {
     "gc": "Share of G and C",
@@ -127,8 +128,8 @@ class GeneMetrics(GenomeStage[Genome]):
         yield GENES.rows(
             gene_id=genome.gene_ids,
             record=genome.genes + 1,
-            locus_tag=packed_text(*genome.cds.locus_tags[genome.genes].pack()),
-            protein_id=packed_text(*genome.cds.protein_ids[genome.genes].pack()),
+            locus_tag=to_column(genome.cds.locus_tags[genome.genes]),
+            protein_id=to_column(genome.cds.protein_ids[genome.genes]),
             is_partial=genome.cds.is_partial[genome.genes],
             is_reference=is_reference,
             **scores,

@@ -11,11 +11,10 @@ from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_genom
 from regnum.pipeline.analyses.flux.options import STATE_DEFAULTS, CladeOptions, checked_choices
 from regnum.pipeline.analyses.flux.supplied import TableOptions, read_supplied
 from regnum.pipeline.engine.job import Amendment, Subject
-from regnum.pipeline.engine.stages import digest
 from regnum.pipeline.inputs import ChoiceOptions, Paths, ReadingOptions, as_column, as_paths, refuse_unknown
 from regnum.pipeline.launch import WorkOptions, launch, launch_amendment, progress_of, results_folder
 from regnum.pipeline.results import PathLike, Results
-from regnum.pipeline.units import as_stored, checked_name, name_of_file
+from regnum.pipeline.units import as_stored, checked_name, name_of_file, origin_of
 from regnum.storage.errors import RefusedError
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Log, State
@@ -93,12 +92,7 @@ def _from_table(unit: str, path: str | None, request: Request, folder: Folder, o
     if path or reading or not (genomes := _genomes_of_table(folder, request.state, unit)):
         path, reading = path or clade["path"], clade["reading"] | reading
         found = read_supplied(path, unit, reading)
-        source = {"path": os.path.abspath(path), "checksum": digest([rows.values for rows in found.tables])}
-        if not options.get("replace") and all(clade.get(key, source[key]) != source[key] for key in source):
-            raise RefusedError(
-                f"a table named {unit} is stored from {clade['path']}, with other content. Give this one another "
-                "--name, or add --replace."
-            )
+        source = origin_of(path, found.tables, clade, f"a table named {unit}", may_replace=bool(options.get("replace")))
         clade, tables, genomes = clade | source | {"reading": reading}, found.tables, found.genomes
         request.notes += found.notes
     settings = request.with_choices({unit: clade}, {unit: genomes})
@@ -109,7 +103,7 @@ def _from_table(unit: str, path: str | None, request: Request, folder: Folder, o
 def _genomes_of_table(folder: Folder, state: State, unit: str) -> list[str]:
     """Empty if a stored table has been deleted, so that its file must be read again."""
     own = Snapshot(folder, state).narrowed([CATALOGUE, MATRIX], unit=unit)
-    is_whole = own.has(CATALOGUE.name) and own.has(MATRIX.name) and all(map(folder.exists, own.state.files))
+    is_whole = own.has(CATALOGUE.name) and own.has(MATRIX.name) and own.is_intact
     return stored_genomes(own) if is_whole else []
 
 

@@ -12,7 +12,7 @@ from regnum.kernels.flux.options import MODELS, FitOptions, models_for
 from regnum.kernels.flux.states import PRESENT, Coding, StateTable
 from regnum.pipeline.analyses.flux import history
 from regnum.pipeline.analyses.flux.branch_groups import branches_by_group
-from regnum.pipeline.analyses.flux.matrix import CATALOGUE, CLADE, GENOMES, MATRIX, count_genomes, stored_states
+from regnum.pipeline.analyses.flux.matrix import CATALOGUE, CLADE, GENOMES, MATRIX, stored_states
 from regnum.pipeline.analyses.flux.options import CODINGS, Fitting, Observing
 from regnum.pipeline.analyses.flux.trees import TREES, stored_tree
 from regnum.pipeline.engine.notes import NOTES, note
@@ -118,7 +118,7 @@ class FitModels(PartStage):
         possible = [coding for coding in CODINGS if (coding == "pa") != has_fragments]
         chosen = [coding for coding in possible if coding in (self.fitting.codings or CODINGS)] or possible[:1]
         chosen = [coding for coding in chosen if self.fitting.models != ["M00"] or coding != "pfa"] or chosen
-        seconds = _SECONDS_PER_GENOME * count_genomes(inputs) * (1 + self.fitting.bootstrap / 3)
+        seconds = _SECONDS_PER_GENOME * inputs.n_rows(MATRIX.name) * (1 + self.fitting.bootstrap / 3)
         seconds *= len(self.fitting.models or MODELS) / len(MODELS)
         return [Part(coding, index=(place,), seconds=seconds) for place, coding in enumerate(chosen)]
 

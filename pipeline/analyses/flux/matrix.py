@@ -85,10 +85,6 @@ def stored_genomes(inputs: Snapshot) -> list[str]:
     return genomes
 
 
-def count_genomes(inputs: Snapshot) -> int:
-    return sum(file["rows"] for file in inputs.state.files_of(MATRIX.name).values())
-
-
 def main_coding(table: StateTable) -> Coding:
     return "pfa" if (table.states == FRAGMENT).any() else "pa"
 

@@ -18,7 +18,6 @@ from regnum.pipeline.analyses.flux.matrix import (
     CATALOGUE,
     CLADE,
     MATRIX,
-    count_genomes,
     main_coding,
     stored_genomes,
     stored_states,
@@ -119,7 +118,7 @@ class ChooseTree(PartStage):
         return (CORE,)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
-        n_genomes = count_genomes(inputs)
+        n_genomes = inputs.n_rows(MATRIX.name)
         return [Part(seconds=0.1 * n_genomes * (not self.rooting.tree_file))] if n_genomes > 1 else []
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows | Text]:
@@ -196,7 +195,7 @@ class ContentTree(PartStage):
     outputs: ClassVar = (CONTENT_TREES,)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
-        n_genomes = count_genomes(inputs)
+        n_genomes = inputs.n_rows(MATRIX.name)
         is_wanted = n_genomes <= CONTENT_TREE_UP_TO if self.is_wanted is None else self.is_wanted
         return [Part(seconds=0.05 * n_genomes)] if is_wanted and n_genomes > 2 else []
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from regnum.kernels.arrays import Ints, Mask, Vector
 from regnum.pipeline.analyses.grammar.tables import BIGRAMS, END, START
-from regnum.storage.results.schema import text_array, to_numpy
+from regnum.storage.results.schema import from_numpy, text_array, to_numpy
 from regnum.storage.results.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def read_bigrams(inputs: Snapshot, genomes: Sequence[str], *, with_smoothed: boo
 
     words, word_of = _sorted_distinct(pa.concat_arrays(spellings))
     keys = np.concatenate([word_of[first].astype(np.int64) * len(words) + word_of[second] for first, second in codes])
-    pairs, column_of = _sorted_distinct(pa.Array.from_buffers(pa.int64(), len(keys), [None, pa.py_buffer(keys)]))
+    pairs, column_of = _sorted_distinct(from_numpy(keys))
     places = csr_array(
         (np.arange(len(keys), dtype=np.uint32), (np.concatenate(rows), column_of)), shape=(len(genomes), len(pairs))
     )

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from regnum.kernels.arrays import Ints, Mask
+from regnum.kernels.arrays import Ints
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.grammar import searching
 from regnum.pipeline.analyses.grammar.proteomes import PROTEINS, SEQUENCE_KEY
 from regnum.pipeline.analyses.grammar.tables import FAMILY, MATCH
 from regnum.pipeline.engine.stages import NOT_IN_KEY, MemoStage, Part
 from regnum.storage.errors import RefusedError
-from regnum.storage.results.schema import Rows, Table, to_numpy
+from regnum.storage.results.schema import Rows, Table, from_numpy, to_numpy
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.results.strings import to_column, to_spans
 
@@ -92,7 +92,7 @@ def hits_of_sequences(inputs: Snapshot, keys: Ints) -> pa.Table:
     for rows in inputs.row_groups(SEARCHED.name) if len(keys) and inputs.has(SEARCHED.name) else ():
         places = _places(to_numpy(rows["sequence_key"]), wanted)
         is_answered[places[places >= 0]] = True
-        found.append(rows.filter(_as_arrow((places >= 0) & (to_numpy(rows["end"]) > 0))))
+        found.append(rows.filter(from_numpy((places >= 0) & (to_numpy(rows["end"]) > 0))))
     if not is_answered.all():
         raise RefusedError("some proteins have not been searched. Give the HMMs with --pfam.")
     table = pa.concat_tables(found) if found else SEARCHED.schema.empty_table()
@@ -103,7 +103,3 @@ def _places(keys: Ints, ordered: Ints) -> Ints:
     """Where each key stands among those in order, or -1."""
     places = np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)
     return np.where(ordered[places] == keys, places, -1)
-
-
-def _as_arrow(mask: Mask) -> pa.Array:
-    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))])

@@ -15,8 +15,8 @@ from regnum.pipeline.analyses.grammar.signature_tables import SCORES, SIGNATURES
 from regnum.pipeline.analyses.grammar.tables import DOMAINS, FAMILY_TERMS, PROTEIN_TERMS
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import AggregateStage, Part
-from regnum.storage.results.schema import Rows, Table, text_array, to_numpy
-from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.results.schema import Rows, Table, from_numpy, text_array, to_numpy
+from regnum.storage.results.snapshot import Snapshot, genome_runs
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -137,19 +137,17 @@ class _Carriers:
 def _find_carriers(inputs: Snapshot, subjects: _Subjects, families: _Numbering) -> _Carriers:
     ids, carried, held, n_found = {}, [_no_pairs()], [_no_pairs()], 0
     for group in inputs.row_groups(DOMAINS.name, ["genome_id", "protein_id", "position", "family", "word"]):
-        genomes, positions = _runs(group), to_numpy(group["position"])
+        genomes, positions = genome_runs(group), to_numpy(group["position"])
         rows, found = subjects.carried(group["word"], positions, genomes)
         is_first = positions == 1
         protein_of = np.cumsum(is_first) - 1
         is_carrier = np.bincount(protein_of[rows], minlength=protein_of[-1] + 1) > 0
         number_of, is_kept = (n_found + np.cumsum(is_carrier) - 1)[protein_of], is_carrier[protein_of]
         carried.append(np.array([number_of[rows], found], np.int32))
-        kept = np.flatnonzero(is_kept)
-        held.append(np.array([number_of[kept], families.numbers(_take(group["family"], kept))], np.int32))
+        kept, begins = np.flatnonzero(is_kept), is_kept & is_first
+        held.append(np.array([number_of[kept], families.numbers(group["family"].take(from_numpy(kept)))], np.int32))
         for genome, run in genomes.items():
-            ids[genome] = _take(
-                group["protein_id"], run.start + np.flatnonzero((is_kept & is_first)[run.start : run.stop])
-            )
+            ids[genome] = group["protein_id"].take(from_numpy(run.start + np.flatnonzero(begins[run.start : run.stop])))
         n_found += int(is_carrier.sum())
     return _Carriers(ids, np.hstack(carried), np.hstack(held))
 
@@ -159,13 +157,13 @@ def _own_terms(inputs: Snapshot, carriers: _Carriers, terms: _Numbering) -> tupl
     firsts = dict(zip(carriers.ids, np.cumsum([0, *map(len, carriers.ids.values())]).tolist(), strict=False))
     sources, pairs = {}, [_no_pairs()]
     for group in inputs.row_groups(PROTEIN_TERMS.name) if inputs.has(PROTEIN_TERMS.name) else ():
-        for genome, run in _runs(group).items():
+        for genome, run in genome_runs(group).items():
             rows = group.slice(run.start, len(run))
             sources[genome] = rows["source"][0].as_py()
             if genome in firsts:
                 places = to_numpy(pc.index_in(rows["protein_id"], carriers.ids[genome]))
                 found = np.flatnonzero(~np.isnan(places))
-                numbers = terms.numbers(_take(rows["term"], found))
+                numbers = terms.numbers(rows["term"].take(from_numpy(found)))
                 pairs.append(np.array([firsts[genome] + places[found], numbers], np.int32))
     return sources, np.hstack(pairs)
 
@@ -177,17 +175,6 @@ def _family_terms(inputs: Snapshot, families: _Numbering, terms: _Numbering) -> 
     table = inputs.read(FAMILY_TERMS.name)
     names = dict(zip(table["term"].to_pylist(), table["term_name"].to_pylist(), strict=True))
     return np.array([families.numbers(table["family"]), terms.numbers(table["term"])]), names
-
-
-def _runs(group: pa.Table) -> dict[str, range]:
-    """Each genome's rows."""
-    runs = pc.run_end_encode(group["genome_id"].combine_chunks())
-    bounds = pairwise([0, *runs.run_ends.to_pylist()])
-    return {genome: range(*bound) for genome, bound in zip(runs.values.to_pylist(), bounds, strict=True)}
-
-
-def _take(column: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
-    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 
 
 def _no_pairs() -> Vector:

@@ -72,10 +72,6 @@ def profile_record(unit: str, profile: Profile) -> Rows:
     return ALIGNMENTS.rows(alignment=unit, profile=profile.name, structure=profile.structure.text)
 
 
-def count_rows(inputs: Snapshot, table: Table = ROWS) -> int:
-    return sum(file["rows"] for file in inputs.state.files_of(table.name).values())
-
-
 def stored_structure(inputs: Snapshot) -> Structure:
     return Structure(inputs.read(ALIGNMENTS.name)["structure"][0].as_py())
 
@@ -150,7 +146,7 @@ class AlignRecords(PartStage):
     outputs: ClassVar = (ROWS, NOTES)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
-        n_records = count_rows(inputs, UNALIGNED)
+        n_records = inputs.n_rows(UNALIGNED.name)
         return [
             Part(f"{start:06}", index=(start,), seconds=0.004 * min(_RECORDS_PER_PART, n_records - start))
             for start in range(0, n_records, _RECORDS_PER_PART)

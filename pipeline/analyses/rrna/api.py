@@ -18,11 +18,10 @@ from regnum.pipeline.analyses.rrna.supplied import (
 )
 from regnum.pipeline.analyses.rrna.trees import users_tree
 from regnum.pipeline.engine.job import Amendment
-from regnum.pipeline.engine.stages import digest
 from regnum.pipeline.inputs import ChoiceOptions, Paths, as_paths, refuse_unknown
 from regnum.pipeline.launch import WorkOptions, launch, launch_amendment, progress_of, results_folder
 from regnum.pipeline.results import PathLike, Results, replacing
-from regnum.pipeline.units import as_stored, checked_name, name_of_file
+from regnum.pipeline.units import as_stored, checked_name, name_of_file, origin_of
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.coded import read_coded, write_coded_fasta, write_coded_phylip
 from regnum.storage.formats.rna import read_structure
@@ -75,8 +74,8 @@ def rrna(
 def _supplied(path: str | None, name: str | None, folder: Folder, options: Mapping[str, Any]) -> Results:
     state = Log(folder).state
     unit = as_stored(name_of_file(path or "", "alignment") if name is None else checked_name(name), "rrna", state)
-    is_stored, may_replace = unit in state.named_units, options.get("replace")
-    if path is None and not is_stored:
+    may_replace = bool(options.get("replace"))
+    if path is None and unit not in state.named_units:
         raise RefusedError(f"{folder} has no alignment named {unit}. Give its file with --alignment.")
     stored = state.named_units.get(unit, {"analysis": "rrna", "choices": {}, "reading": {}})
     choices, reading = settle(options, stored["choices"]), reading_options(options)
@@ -86,12 +85,7 @@ def _supplied(path: str | None, name: str | None, folder: Folder, options: Mappi
         path, reading = path or stored["path"], ({} if may_replace else stored["reading"]) | reading
         supplied = read_supplied(path, unit, reading)
         progress_of(options).say(*supplied.notes)
-        source = {"path": os.path.abspath(path), "checksum": digest([rows.values for rows in supplied.tables])}
-        if is_stored and not may_replace and all(stored[key] != source[key] for key in source):
-            raise RefusedError(
-                f"an alignment named {unit} is stored from {stored['path']}, with other content. Give this one "
-                "another --name, or add --replace."
-            )
+        source = origin_of(path, supplied.tables, stored, f"an alignment named {unit}", may_replace=may_replace)
         stored, tables, names = stored | source | {"reading": reading}, supplied.tables, supplied.names
     _check_names(choices, options, names)
     settings = {in_unit("", unit): stored | {"choices": choices}}

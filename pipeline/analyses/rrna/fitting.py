@@ -18,7 +18,6 @@ from regnum.kernels.substitution.windows import WindowFit, fit_windows
 from regnum.pipeline.analyses.rrna.alignments import (
     ALIGNMENTS,
     ROWS,
-    count_rows,
     stored_aligned,
     stored_coded,
     stored_names,
@@ -85,7 +84,7 @@ class FitModels(AggregateStage):
 
     def layouts(self, inputs: Snapshot) -> Mapping[Array, Layout]:
         n_sites = len(stored_structure(inputs).sites.column3)
-        rows, tables = (count_rows(inputs), n_sites), (n_sites + 1, N_STATES, N_STATES)
+        rows, tables = (inputs.n_rows(ROWS.name), n_sites), (n_sites + 1, N_STATES, N_STATES)
         by_bin = Layout({"bin": range(n_sites + 1), "from": STATES, "to": STATES}, tables, tables)
         coded = Layout({"name": stored_names(inputs), "site": range(1, n_sites + 1)}, rows, rows)
         return {CODED: coded, COUNTS: by_bin, MUTABILITIES: by_bin, WINDOW_RATES: by_bin}

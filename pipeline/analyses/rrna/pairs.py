@@ -12,7 +12,6 @@ from regnum.kernels.substitution.counting import PairCounts, count_between, coun
 from regnum.pipeline.analyses.rrna.alignments import (
     ALIGNMENTS,
     ROWS,
-    count_rows,
     stored_coded,
     stored_names,
     stored_structure,
@@ -37,7 +36,7 @@ DISTANCES = Array(
 
 
 def _tiling(inputs: Snapshot) -> Tiling:
-    n_rows = count_rows(inputs)
+    n_rows = inputs.n_rows(ROWS.name)
     return Tiling(n_rows if 2 <= n_rows <= MOST_ROWS else 0)
 
 

@@ -61,7 +61,7 @@ def reading_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def row_names(stored: Snapshot, unit: str) -> list[str] | None:
     """None if a table of the alignment has been deleted, so that its file must be read again."""
     own = stored.narrowed([ALIGNMENTS, ROWS, UNALIGNED], unit=unit)
-    if own.has(ALIGNMENTS.name) and all(map(stored.folder.exists, own.state.files)):
+    if own.has(ALIGNMENTS.name) and own.is_intact:
         for table in (ROWS, UNALIGNED):
             if own.has(table.name):
                 return stored_names(own, table)

@@ -14,7 +14,7 @@ from regnum.kernels.phylo.models import LONGEST
 from regnum.kernels.phylo.rooting import midpoint_rooted, outgroup_rooted
 from regnum.kernels.phylo.splits import majority_consensus, robinson_foulds, with_supports
 from regnum.kernels.phylo.tree import Tree
-from regnum.pipeline.analyses.rrna.alignments import ALIGNMENT, ALIGNMENTS, ROWS, count_rows
+from regnum.pipeline.analyses.rrna.alignments import ALIGNMENT, ALIGNMENTS, ROWS
 from regnum.pipeline.analyses.rrna.fitting import written
 from regnum.pipeline.analyses.rrna.methods import Setting, comparable_rows, joined
 from regnum.pipeline.analyses.rrna.model_tables import RATES, SUMMARY
@@ -103,7 +103,7 @@ class FindTrees(PartStage):
     outputs: ClassVar = (FOUND, NOTES)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
-        n_rows = count_rows(inputs)
+        n_rows = inputs.n_rows(ROWS.name)
         return [Part(method, seconds=_seconds(method, n_rows)) for method in self.choices.methods_for(n_rows)]
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows | Text]:
@@ -194,7 +194,7 @@ class Bootstrap(PartStage):
     outputs: ClassVar = (REPLICATES,)
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
-        n_replicates, parts = self.choices.replicates_for(count_rows(inputs)), []
+        n_replicates, parts = self.choices.replicates_for(inputs.n_rows(ROWS.name)), []
         for found in inputs.read(FOUND.name, ["method", "n_rows"]).to_pylist():
             method, seconds = found["method"], _seconds(found["method"], found["n_rows"])
             size = max(int(_SECONDS_PER_TASK / seconds), 1)
