@@ -12,9 +12,10 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
 from regnum.kernels.arrays import Vector
+from regnum.kernels.simd import INDEX, VectorType, address, pick, spread
 
 _FEATURES = (get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES).split(",")
 BYTE_LANES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
@@ -24,31 +25,13 @@ STRIP = 16 if "+avx512bw" in _FEATURES or "+neon" in _FEATURES else 10  # vector
 Lanes = NewType("Lanes", object)
 Strip = tuple[Lanes, ...]
 
-_INDEX = ir.IntType(32)
-
-
-class _LanesType(numba.types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any, count: int) -> None:
-        self.vector = ir.VectorType(element, count)
-        super().__init__(f"Lanes({count}, {element})")
-
-
-register_model(_LanesType)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, lanes.vector))
-_BYTES, _FLOATS = _LanesType(ir.IntType(8), BYTE_LANES), _LanesType(ir.FloatType(), FLOAT_LANES)
+_BYTES, _FLOATS = VectorType(ir.IntType(8), BYTE_LANES), VectorType(ir.FloatType(), FLOAT_LANES)
 _OF_DTYPE = {numba.uint8: _BYTES, numba.float32: _FLOATS}
 _STRIP = numba.types.UniTuple(_BYTES, STRIP)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vectors_on: int = 0) -> Any:
-    view, vector = context.make_array(array_type)(context, builder, array), _OF_DTYPE[array_type.dtype].vector
-    if context.enable_boundscheck:
-        for edge in (at, builder.add(at, at.type((vectors_on + 1) * vector.count - 1))):
-            cgutils.do_boundscheck(context, builder, edge, view.nitems)
-    return builder.gep(builder.bitcast(builder.gep(view.data, [at]), vector.as_pointer()), [_INDEX(vectors_on)])
-
-
-def _pick(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.VectorType(_INDEX, len(lanes))(lanes))
+    return address(context, builder, _OF_DTYPE[array_type.dtype].vector, array_type, array, at, vectors_on)
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
@@ -77,8 +60,7 @@ def _filled(_: Any, number: Any) -> Any:
     lanes = _OF_DTYPE[dtype]
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(lanes.vector(None), context.cast(builder, args[0], number, dtype), _INDEX(0))
-        return _pick(builder, first, first, [0] * lanes.vector.count)
+        return spread(builder, lanes.vector, context.cast(builder, args[0], number, dtype))
 
     return lanes(number), emit
 
@@ -148,11 +130,11 @@ def _times_plus(_: Any, left: Any, right: Any, added: Any) -> Any:
 def _transpose(_: Any, source: Any, starts: Any, shift: Any, target: Any, to: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first_start, half = context.make_array(starts)(context, builder, args[1]).data, FLOAT_LANES // 2
-        places = (builder.add(builder.load(builder.gep(first_start, [_INDEX(k)])), args[2]) for k in range(FLOAT_LANES))
+        places = (builder.add(builder.load(builder.gep(first_start, [INDEX(k)])), args[2]) for k in range(FLOAT_LANES))
         rows = [builder.load(_address(context, builder, source, args[0], at), align=1) for at in places]
         riffles = [[side + k // 2 + k % 2 * FLOAT_LANES for k in range(FLOAT_LANES)] for side in (0, half)]
         for _ in range(half.bit_length()):
-            rows = [_pick(builder, rows[k], rows[k + half], riffle) for k in range(half) for riffle in riffles]
+            rows = [pick(builder, rows[k], rows[k + half], riffle) for k in range(half) for riffle in riffles]
         for k, row in enumerate(rows):
             builder.store(row, _address(context, builder, target, args[3], args[4], k), align=1)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2, Ints, Mask
+from regnum.kernels.arrays import Floats, Floats2, Floats3, Ints, Mask
 
 TOLERANCE = 1e-6  # the gain in log-likelihood for which no further step is made
 _SLOPE_NUDGE, _CURVATURE_NUDGE = 1e-6, 2e-3
@@ -51,8 +51,8 @@ class Surface:
 
     def slopes(self, point: Floats) -> tuple[float, Floats2]:
         """The height, and the slope of each pattern along each axis."""
-        logs = self.pattern_logs(point + _SLOPE_NUDGE * np.eye(len(point) + 1, len(point), -1))
-        return float(logs[0] @ self.weights), (logs[1:] - logs[0]) / _SLOPE_NUDGE
+        (logs,), (slopes,) = linearised(self.pattern_logs, point[None])
+        return float(logs @ self.weights), slopes
 
     def curvature(self, point: Floats) -> Floats2:
         """Minus the second derivatives: the observed information."""
@@ -63,6 +63,14 @@ class Surface:
         mixed = (drops[len(point) :] - drops[firsts] - drops[seconds]) / 2
         curvature[firsts, seconds] = curvature[seconds, firsts] = mixed
         return curvature
+
+
+def linearised(function: Callable[[Floats2], Floats2], points: Floats2) -> tuple[Floats2, Floats3]:
+    """At each point, the function's values and their slopes along each axis."""
+    n_points, n_axes = points.shape
+    around = (points[:, None] + _SLOPE_NUDGE * np.eye(n_axes + 1, n_axes, -1)).reshape(-1, n_axes)
+    values = function(around).reshape(n_points, n_axes + 1, -1)
+    return values[:, 0], (values[:, 1:] - values[:, :1]) / _SLOPE_NUDGE
 
 
 @functools.cache

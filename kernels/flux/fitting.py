@@ -15,10 +15,8 @@ from regnum.kernels.flux.gamma_search import best_gamma_peak
 from regnum.kernels.flux.likelihood import hidden_families, pattern_log_likelihoods
 from regnum.kernels.flux.models import SHAPE_RANGE, FluxModel, Key, Reversible, model_named
 from regnum.kernels.flux.observations import Observations
-from regnum.kernels.flux.options import MODELS, NESTED, STATE_LETTERS, FitOptions, models_for
+from regnum.kernels.flux.options import NESTED, STATE_LETTERS, FitOptions, models_for
 from regnum.kernels.flux.processes import Processes
-
-__all__ = ["MODELS", "Estimate", "FitOptions", "FluxFit", "fit_models", "likelihood_ratio_tests", "models_for"]
 
 _SHIFTS: Floats = np.r_[-6:15:0.75]  # the logarithms of the factors on all rates at which a peak is looked for
 _FEW_PATTERNS = 300  # up to which maxima are often several, and a wider search costs little

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regnum.kernels.arrays import Floats, Floats2, Floats3, Ints, Mask, Mask2
-from regnum.kernels.flux.climbing import Peak, Surface, climb
+from regnum.kernels.flux.climbing import Peak, Surface, climb, linearised
 
 _Z = 1.959963984540054  # the normal distribution's 97.5% point
 _DROP, _LEEWAY = _Z**2 / 2, 0.01  # in log-likelihood: what an interval allows, and how nearly its end must meet that
@@ -21,7 +21,7 @@ _LOOSE = 0.3  # the standard error of an axis beyond which the likelihood is not
 _FLAT = 1e-6  # a curvature that cannot be told from rounding
 _LEVEL = 1e-2  # a curvature at a bound below which the data cannot tell the bound from infinity
 _FOLLOWS = 0.05  # the slope from which a quantity goes along with an axis
-_NUDGE = 1e-6
+_BEYOND = 1e-6  # how far past a bound a step may end
 _PULL = 0.1  # in log-likelihood for each unit of an axis
 _MOST_STEPS, _LONGEST_STEP, _LEAST_GAIN = 60, 6.0, 1e-3
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.3, 1e-3, 1e6
@@ -89,15 +89,15 @@ class Terrain:
         return (trends < -_FOLLOWS).any(axis=1), (trends > _FOLLOWS).any(axis=1)
 
     def _survey(self, points: Floats2) -> Survey:
-        (logs, slopes), weights = _linearised(self.surface.pattern_logs, points), self.surface.weights
+        (logs, slopes), weights = linearised(self.surface.pattern_logs, points), self.surface.weights
         curvatures = (slopes * weights) @ slopes.swapaxes(1, 2)
-        return Survey(points, logs @ weights, slopes @ weights, curvatures, *_linearised(self.quantities, points))
+        return Survey(points, logs @ weights, slopes @ weights, curvatures, *linearised(self.quantities, points))
 
 
 def likelihood_spread(terrain: Terrain, peaks: list[Peak]) -> Spread:
     """Around the first and highest peak. Intervals take in the others that are nearly as high."""
     surface, ((point, height, _), *rivals) = terrain.surface, peaks
-    (at_peak,), (jacobian,) = _linearised(terrain.quantities, point[None])
+    (at_peak,), (jacobian,) = linearised(terrain.quantities, point[None])
     is_free = ~surface.is_at_bound(point)
     values, vectors = np.linalg.eigh(surface.curvature(point)[is_free][:, is_free])
     root = vectors / np.sqrt(np.maximum(values, _FLAT))  # of the covariance
@@ -203,18 +203,10 @@ def _steps(
             break
         is_free &= ~is_blocked
     # A step that meets a bound ends there, or just beyond, so that rounding does not leave it short.
-    room = np.minimum(np.where(steps > 0, bounds[1] - here.points, here.points - bounds[0]) + _NUDGE, _LONGEST_STEP)
+    room = np.minimum(np.where(steps > 0, bounds[1] - here.points, here.points - bounds[0]) + _BEYOND, _LONGEST_STEP)
     shares = 1 / np.maximum((np.abs(steps) / room).max(axis=1), 1)
     whole = (steps * (slopes[:, :, 0] + prices[:, None] * slopes[:, :, 1])).sum(axis=1)
     return steps * shares[:, None], prices, whole * (shares - shares**2 / 2)
-
-
-def _linearised(function: Callable[[Floats2], Floats2], points: Floats2) -> tuple[Floats2, Floats3]:
-    """At each point, the function's values and their slopes along each axis."""
-    n_points, n_axes = points.shape
-    around = (points[:, None] + _NUDGE * np.eye(n_axes + 1, n_axes, -1)).reshape(-1, n_axes)
-    values = function(around).reshape(n_points, n_axes + 1, -1)
-    return values[:, 0], (values[:, 1:] - values[:, :1]) / _NUDGE
 
 
 def _joined(surveys: list[Survey]) -> Survey:

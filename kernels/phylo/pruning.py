@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from regnum.kernels.arrays import Floats, Floats2, Floats3, Floats4, Ints, offsets_of
+from regnum.kernels.arrays import Floats, Floats2, Floats3, Floats4, Indices, Ints, offsets_of
 from regnum.kernels.jit import helper, kernel
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.models import Model
 from regnum.kernels.phylo.packs import aligned_zeros
 from regnum.kernels.phylo.quads import WIDTH, Quads5, binary_scale, filled, in_quads, load, out_of_quads, store
-from regnum.kernels.phylo.repeats import Layout, Rows, lay_out
+from regnum.kernels.phylo.repeats import Layout, lay_out
 from regnum.kernels.phylo.tree import Tree
 
 _TINY = 1e-290  # added to a divisor that is zero only if its dividend is
@@ -169,7 +169,7 @@ def _prune(
     parents: Ints,
     n_rows: Ints,
     link_starts: Ints,
-    links: Rows,
+    links: Indices,
     starts: Ints,
     meanings: Floats2,
     transitions: Quads5,
@@ -211,7 +211,7 @@ def _prune(
 
 @helper
 def _pass_up(
-    n: int, matrix: Floats3, below: Floats3, messages: Floats3, links: Rows, above: Floats3, is_first: bool
+    n: int, matrix: Floats3, below: Floats3, messages: Floats3, links: Indices, above: Floats3, is_first: bool
 ) -> None:
     """Multiply a node's messages into its parent's rows, which for a first child may lie on top of its own."""
     for row in range(len(below)):
@@ -243,7 +243,7 @@ def _descend(
     parents: Ints,
     n_rows: Ints,
     link_starts: Ints,
-    links: Rows,
+    links: Indices,
     starts: Ints,
     posterior_starts: Ints,
     transitions: Floats4,

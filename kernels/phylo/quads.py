@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from regnum.kernels.arrays import Vector
 from regnum.kernels.phylo.packs import Pack, PackType
+from regnum.kernels.simd import spread
 
 WIDTH = 4
 Quads5 = Annotated[NDArray[np.float64], "float64[:, :, :, :, ::1]"]
@@ -70,8 +71,7 @@ def _store(_: Any, array: Any, at: Any, quad: Any) -> Any:
 
 def _filled(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_DOUBLES(ir.Undefined), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        return spread(builder, _DOUBLES, args[0])
 
     return _QUAD(numba.float64), emit
 

@@ -1,15 +1,12 @@
 """Sites that agree on all tips below a node share one row there (Kobert, Stamatakis & Flouri 2017)."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from regnum.kernels.arrays import Bytes2, Ints, Vector, offsets_of
+from regnum.kernels.arrays import Bytes2, Indices, Ints, Vector, offsets_of
 from regnum.kernels.jit import kernel
 from regnum.kernels.phylo.tree import Tree
-
-Rows = Annotated[NDArray[np.uint32], "uint32[::1]"]
 
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
@@ -31,7 +28,7 @@ class Layout(NamedTuple):
     parents: Ints
     n_rows: Ints
     link_starts: Ints
-    links: Rows
+    links: Indices
 
     def stacked_starts(self) -> Ints:
         """Where each node's rows start if they may overwrite those that its parent has already taken up."""
@@ -44,7 +41,7 @@ class Layout(NamedTuple):
         return np.array(starts)
 
 
-def lay_out(tree: Tree, symbols: Bytes2, rows_of_tips: dict[int, int], n_symbols: int) -> tuple[Layout, Rows]:
+def lay_out(tree: Tree, symbols: Bytes2, rows_of_tips: dict[int, int], n_symbols: int) -> tuple[Layout, Indices]:
     """The layout for a matrix of symbols with a column for each pattern, and the root's row for each pattern."""
     order, n_patterns = largest_first(tree), symbols.shape[1]
     rows_of_patterns: dict[int, Vector] = {tip: symbols[row] for tip, row in rows_of_tips.items()}
@@ -78,7 +75,9 @@ def largest_first(tree: Tree) -> Ints:
 
 
 @kernel
-def _number_pairs(left: Rows, n_left: int, right: Rows, n_right: int, slots: Rows, kinds: Rows, examples: Rows) -> int:
+def _number_pairs(
+    left: Indices, n_left: int, right: Indices, n_right: int, slots: Indices, kinds: Indices, examples: Indices
+) -> int:
     """Number the distinct pairs as they appear, and note a place of each. A slot holds a pair's number plus one."""
     n_kinds, is_hashed = 0, n_left * n_right > len(slots)
     for slot in range(min(n_left * n_right, len(slots))):

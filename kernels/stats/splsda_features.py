@@ -1,12 +1,11 @@
 """A sparse matrix of features that acts as if its training rows were centred and scaled."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from regnum.kernels.arrays import Floats, Floats2, Ints, Mask
+from regnum.kernels.arrays import Floats, Floats2, Indices, Ints, Mask
 from regnum.kernels.jit import kernel
 from regnum.kernels.phylo import quads
 from regnum.kernels.phylo.packs import aligned_zeros
@@ -14,7 +13,6 @@ from regnum.kernels.phylo.packs import aligned_zeros
 if TYPE_CHECKING:
     from scipy.sparse import sparray
 
-_Rows = Annotated[NDArray[np.uint32], "uint32[::1]"]
 _LANES = 2 * quads.WIDTH  # the first says whether a row is for training, and the others hold targets
 _CONSTANT = 1e-12  # a column's variance, as a share of its mean square
 
@@ -25,7 +23,7 @@ class Features:
 
     n_samples: int
     offsets: Ints
-    rows: _Rows
+    rows: Indices
     values: Floats
 
     @classmethod
@@ -67,7 +65,7 @@ class Features:
 
 @kernel
 def _multiply(
-    offsets: Ints, rows: _Rows, values: Floats, lanes: Floats2, first: int, products: Floats2, scales: Floats
+    offsets: Ints, rows: Indices, values: Floats, lanes: Floats2, first: int, products: Floats2, scales: Floats
 ) -> None:
     n_training = 0.0
     for row in range(len(lanes)):

@@ -8,8 +8,9 @@ import numpy as np
 
 from regnum.kernels.arrays import Bytes2
 from regnum.kernels.flux.families import QUERY_RULES, Membership
-from regnum.kernels.flux.fitting import FitOptions, fit_models
+from regnum.kernels.flux.fitting import fit_models
 from regnum.kernels.flux.observations import Observations
+from regnum.kernels.flux.options import FitOptions
 from regnum.kernels.flux.states import StateTable
 from regnum.kernels.homology.dna_search import DnaSearch
 from regnum.kernels.homology.thresholds import PRESETS, Thresholds

@@ -9,11 +9,11 @@ from scipy.optimize import minimize
 from scipy.stats import chi2
 
 from regnum.kernels.flux import genomes_evolution
-from regnum.kernels.flux.fitting import FitOptions, fit_models, likelihood_ratio_tests, models_for
+from regnum.kernels.flux.fitting import fit_models, likelihood_ratio_tests
 from regnum.kernels.flux.history import expected_counts, frequency_spectrum, reconstruct
 from regnum.kernels.flux.likelihood import pattern_log_likelihoods
 from regnum.kernels.flux.observations import Observations
-from regnum.kernels.flux.options import EVENTS, NESTED
+from regnum.kernels.flux.options import EVENTS, NESTED, FitOptions, models_for
 from regnum.kernels.flux.processes import Processes
 from regnum.kernels.flux.simulation import Flux, simulate_table
 from regnum.kernels.flux.states import StateTable, Unobservable

@@ -3,9 +3,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from regnum.kernels.flux.fitting import FitOptions, fit_models, models_for
+from regnum.kernels.flux.fitting import fit_models
 from regnum.kernels.flux.history import reconstruct
 from regnum.kernels.flux.observations import Observations
+from regnum.kernels.flux.options import FitOptions, models_for
 from regnum.kernels.flux.processes import Processes
 from regnum.kernels.flux.simulation import Flux, simulate_table
 from regnum.kernels.flux.states import StateTable, Unobservable

@@ -5,9 +5,10 @@ import functools
 import numpy as np
 import pytest
 
-from regnum.kernels.flux.fitting import FitOptions, fit_models
+from regnum.kernels.flux.fitting import fit_models
 from regnum.kernels.flux.likelihood import class_chances, pattern_log_likelihoods
 from regnum.kernels.flux.observations import Observations
+from regnum.kernels.flux.options import FitOptions
 from regnum.kernels.flux.simulation import Flux
 from regnum.kernels.flux.states import Unobservable
 from support.flux_tables import process_of, shared_table
