@@ -46,8 +46,8 @@ def align_along(letters: Bytes, scores: Floats2, moves: Floats2, chain: Matches)
     low = np.maximum.accumulate(behind)[:n_bases]
     high = np.minimum.accumulate(ahead[::-1])[::-1][_MARGIN:]
     low, high = (np.clip(edge, 0, n_columns) for edge in (low - _MARGIN, high + _MARGIN))
-    firsts, columns = offsets_of(np.maximum(high - low, 0))[:-1] - low, np.full(n_bases, -1)
-    trace = np.empty(np.maximum(high - low, 0).sum(), np.uint8)
+    offsets = offsets_of(np.maximum(high - low, 0))
+    firsts, columns, trace = offsets[:-1] - low, np.full(n_bases, -1), np.empty(offsets[-1], np.uint8)
     score, end, end_column = _viterbi(letters, scores, moves, low, high, firsts, trace)
     if not end:
         return Hit(0, 0, 0, 0, -np.inf), columns

@@ -29,8 +29,8 @@ class Standing:
         parts = self._parts()
         self._keys = {part.label: self._key(part) for part in parts}
         self.wanted = self._wanted()
-        self.is_current = self.wanted == self._stored
-        self.outdated = [self._name(unit) for unit, key in self._stored.items() if self.wanted.get(unit) != key]
+        self.outdated = [self._name(unit) for unit in self._stored if not self._holds(unit)]
+        self.is_current = self.wanted == self._stored and not self.outdated
         self.stale_parts = [part for part in parts if self._stored.get(unit := self._unit(part)) != self.wanted[unit]]
 
     def tasks(self, n_workers: int, arrays: Mapping[str, str] | None = None) -> list[PartTask]:
@@ -50,6 +50,9 @@ class Standing:
     def _wanted(self) -> dict[str, str]:
         """A stage that fills arrays has one result; any other has one per part."""
         return {"": digest(self._keys)} if self.arrays and self._keys else self._keys
+
+    def _holds(self, unit: str) -> bool:
+        return self.wanted.get(unit) == self._stored[unit]
 
     def _needs(self, part: Part) -> Needs:
         return Needs(stages=list(self._upstream), genomes=None if part.genomes is None else list(part.genomes))
@@ -102,22 +105,25 @@ class _Memo(Standing):
 
     @cached_property
     def _answered(self) -> dict[str, str]:
-        return {unit: key for unit, key in self._stored.items() if key == self._key(Part(unit))}
+        return {unit: key for unit, key in self._stored.items() if unit and key == self._key(Part(unit))}
+
+    @cached_property
+    def _mark(self) -> dict[str, str]:
+        return {"": self._key(Part())} if self._has_inputs else {}
 
     def _parts(self) -> Sequence[Part]:
-        if "" in self._answered and self._answered == self._stored:
+        if self._stored == self._answered | self._mark:
             return []
-        self._answered.pop("", None)
         own = self._store.snapshot.narrowed(self.stage.outputs).state.files
         self.inputs.state.files |= {path: file for path, file in own.items() if file["units"][0] in self._answered}
         return super()._parts()
 
     def _wanted(self) -> dict[str, str]:
-        # While there is work, the stored mark must not hold: a kill would leave it standing.
-        mark = {"": self._key(Part())} if self._has_inputs else {}
-        if self._keys and "" in self._stored:
-            self._stored[""] = "outdated"
-        return self._answered | self._keys | mark
+        return self._answered | self._keys | self._mark
+
+    def _holds(self, unit: str) -> bool:
+        """While there is work, the stored mark must go: a kill would leave it standing."""
+        return super()._holds(unit) and bool(unit or not self._keys)
 
     def _needs(self, part: Part) -> Needs:
         return Needs(stages=[], genomes=None)

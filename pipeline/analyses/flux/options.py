@@ -183,7 +183,7 @@ def _within(name: str, value: Any, least: float, most: float) -> float:
     if not least <= float(number) <= most:
         kind = "a whole number" if is_whole else "a number"
         raise RefusedError(f"{name} must be {kind} from {least:g} to {most:g}, not {value!r}.")
-    return int(float(number)) if is_whole and most < 2**53 else type(least)(value)
+    return int(value) if is_whole else float(value)
 
 
 def _listed(option: str, asked: Iterable[str], known: Sequence[str]) -> list[str]:

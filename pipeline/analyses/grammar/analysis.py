@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from regnum.kernels.stats.splsda_tuning import Search
 from regnum.pipeline.analyses.grammar.distances import distance_stages
 from regnum.pipeline.analyses.grammar.entropies import MeasureGrammar
 from regnum.pipeline.analyses.grammar.proteomes import ReadProteome
@@ -41,7 +42,7 @@ def _stages(options: Mapping[str, Any]) -> Stages[Genome]:
         ),
         *distance_stages(options["vocabulary"], options["distance"], options["negative_branches"]),
         *statistics_stages(options["group_by"], seed),
-        *signature_stages(signature_by=options["signature_by"], min_proteins=options["signature_proteins"], seed=seed),
+        *signature_stages(options["signature_by"], Search(), options["signature_proteins"], seed),
     )
     return Stages(reader, (*first, ReadProteome(options["all_isoforms"])), across_genomes, headlines=("gain",))
 

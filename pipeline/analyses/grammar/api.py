@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, get_args
 
 from regnum.kernels.domains.architectures import OVERLAP_RULES
+from regnum.kernels.domains.cross_entropy import FORMS
 from regnum.pipeline.analyses.grammar.analysis import ANALYSIS
 from regnum.pipeline.analyses.grammar.references import References
+from regnum.pipeline.analyses.grammar.searching import Mode
 from regnum.pipeline.engine.job import Subject
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.extras import ExtraTable
@@ -19,10 +21,10 @@ from regnum.storage.results.log import Log
 from regnum.storage.results.snapshot import Snapshot
 
 _WORDS = {
-    "search": ("default", "exact", "fast"),
+    "search": get_args(Mode),
     "words": ("clan", "family"),
     "overlaps": OVERLAP_RULES,
-    "distance": ("ratio", "complement", "difference"),
+    "distance": FORMS,
     "negative_branches": ("keep", "zero"),
 }
 _MOST_SHUFFLES = 100_000
@@ -31,7 +33,7 @@ _MOST_SHUFFLES = 100_000
 class GrammarOptions(RunOptions, total=False):
     """Each is the command line's option of that name. None is the same as leaving it out."""
 
-    search: Literal["default", "exact", "fast"] | None
+    search: Mode | None
     words: Literal["clan", "family"] | None
     overlaps: Literal["score", "type-first", "same-clan", "none"] | None
     shuffles: int | None

@@ -93,18 +93,18 @@ class ReadProteome(GenomeStage[Genome]):
     def run(self, genome: Genome) -> Iterator[Rows]:
         hits, own, warnings = genome.domain_hits, genome.proteins, list[str]()
         ids, places = ranks_of(_told_apart(own.ids))
-        by_id = np.argsort(places)
-        is_kept = self._canonical(genome, ids, own.genes[by_id], own.sequences.lengths[by_id])
+        by_id, gene_map = np.argsort(places), GENE_MAP.columns_of(genome.extras.get(GENE_MAP.name))
+        is_kept = self._canonical(gene_map, ids, own.genes[by_id], own.sequences.lengths[by_id])
         if hits:
             warnings += hits.warnings
             named, places = ranks_of(hits.proteins)
             genes, lengths = _genes_and_lengths(genome, hits, named, places, warnings)
-            is_counted = self._canonical(genome, named, genes, lengths)
+            is_counted = self._canonical(gene_map, named, genes, lengths)
             rows = _hit_rows(hits, places, is_counted)
         else:
             named, genes, is_counted = ids, own.genes, is_kept
             rows = _protein_rows(ids[is_kept], own.as_written[by_id[is_kept]], warnings)
-        warnings += _about_isoforms(genome, named, genes)
+        warnings += _about_isoforms(genome, gene_map[0], named, genes)
         yield rows
         yield _term_rows(genome, named, warnings)
 
@@ -121,9 +121,9 @@ class ReadProteome(GenomeStage[Genome]):
             warnings="; ".join(warnings),
         )
 
-    def _canonical(self, genome: Genome, ids: Spans, genes: Spans, lengths: Ints) -> Mask:
+    def _canonical(self, gene_map: tuple[Spans, Spans], ids: Spans, genes: Spans, lengths: Ints) -> Mask:
         """The gene map goes before what the files say."""
-        proteins, mapped = GENE_MAP.columns_of(genome.extras.get(GENE_MAP.name))
+        proteins, mapped = gene_map
         genes = mapped.at(ids.rows_in(proteins)).otherwise(genes)
         return canonical_proteins(np.where(genes.is_filled & (not self.all_isoforms), genes.first_equal(), -1), lengths)
 
@@ -152,13 +152,12 @@ def _genes_and_lengths(
     return genes, lengths
 
 
-def _about_isoforms(genome: Genome, ids: Spans, genes: Spans) -> Iterator[str]:
-    proteins, _ = GENE_MAP.columns_of(genome.extras.get(GENE_MAP.name))
+def _about_isoforms(genome: Genome, mapped: Spans, ids: Spans, genes: Spans) -> Iterator[str]:
     if not (genome.domain_hits or genome.supplied_proteins):
         return  # translated genes are one for each gene already
-    if len(proteins) and len(ids) and (proteins.rows_in(ids) < 0).all():
+    if len(mapped) and len(ids) and (mapped.rows_in(ids) < 0).all():
         yield f"no protein of the gene map is among its own, whose ids are like {ids.text(0)!r}"
-    elif len(ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and not len(proteins) and not genes.is_filled.any():
+    elif len(ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and not len(mapped) and not genes.is_filled.any():
         yield f"its {len(ids):,} proteins may include isoforms; --gene-map keeps one for each gene"
 
 

@@ -52,17 +52,12 @@ class SearchSequences(MemoStage):
         for rows in inputs.row_groups(SEARCHED.name, ["sequence_key"]) if inputs.has(SEARCHED.name) else ():
             places = _places(to_numpy(rows["sequence_key"]), distinct)
             is_known[places[places >= 0]] = True
-        new = np.sort(new[~is_known])
-        genomes, ends, passed = (
-            list(stored),
-            np.cumsum([len(rows) for rows in stored.values()]),
-            np.cumsum(lengths[new]),
-        )
-        n_blocks = -(-int(passed[-1]) // searching.BLOCK_RESIDUES) if len(new) else 0
-        parts = []
-        for block in (
-            np.split(new, np.searchsorted(passed, passed[-1] * np.arange(1, n_blocks) / n_blocks)) if n_blocks else ()
-        ):
+        if not len(new := np.sort(new[~is_known])):
+            return []
+        genomes, ends = list(stored), np.cumsum([len(rows) for rows in stored.values()])
+        passed = np.cumsum(lengths[new])
+        n_blocks, parts = -(-int(passed[-1]) // searching.BLOCK_RESIDUES), []
+        for block in np.split(new, np.searchsorted(passed, passed[-1] * np.arange(1, n_blocks) / n_blocks)):
             data, lenders = np.sort(keys[block]).tobytes(), np.unique(np.searchsorted(ends, block, "right"))
             seconds = searching.SECONDS_PER_RESIDUE_AND_NODE * self.n_nodes * int(lengths[block].sum())
             parts.append(Part(xxhash.xxh3_128_hexdigest(data), tuple(genomes[n] for n in lenders), (), seconds, data))
@@ -88,7 +83,8 @@ class SearchSequences(MemoStage):
 
 def hits_of_sequences(inputs: Snapshot, keys: Ints) -> pa.Table:
     """The rows of these sequences that have a domain, sorted by key."""
-    wanted, found, is_answered = np.unique(keys), [], np.zeros(len(np.unique(keys)), np.bool_)
+    wanted, found = np.unique(keys), []
+    is_answered = np.zeros(len(wanted), np.bool_)
     for rows in inputs.row_groups(SEARCHED.name) if len(keys) and inputs.has(SEARCHED.name) else ():
         places = _places(to_numpy(rows["sequence_key"]), wanted)
         is_answered[places[places >= 0]] = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, ClassVar
 
@@ -30,17 +31,8 @@ _RAREST = 0.1  # a bigram's genomes, over those of the smallest class
 _SECONDS, _SECONDS_PER_GENOME = 0.2, 0.0007  # for each pair of classes
 
 
-def signature_stages(
-    *,
-    signature_by: str,
-    keep: Sequence[int] = (5, 10, 15),
-    folds: int = 5,
-    repeats: int = 10,
-    min_proteins: int = 1000,
-    seed: int,
-) -> list[PartStage]:
+def signature_stages(signature_by: str, search: Search, min_proteins: int, seed: int) -> list[PartStage]:
     """`signature_by` is a column of the sheet. Without one, the classes come from the lineages."""
-    search = Search(tuple(sorted(set(keep))), folds, repeats)
     return [FindSignatures(signature_by, search, min_proteins, seed), CountTerms()]
 
 
@@ -134,11 +126,11 @@ class _Split:
         self._model = fit_splsda(self._features, self._classes, keeps)
         self.components = self._model.components
 
-    @property
+    @cached_property
     def separating(self) -> int:
         return int(np.argmax([round(between_class_share(each.variate, self._classes), 9) for each in self.components]))
 
-    @property
+    @cached_property
     def separated(self) -> int:
         """The class that the separating component parts best from all the others."""
         variate = self.components[self.separating].variate

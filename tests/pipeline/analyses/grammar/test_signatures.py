@@ -8,6 +8,7 @@ import pytest
 
 from regnum.kernels.stats.splsda import fit_splsda
 from regnum.kernels.stats.splsda_features import Features
+from regnum.kernels.stats.splsda_tuning import Search
 from regnum.pipeline import grammar
 from regnum.pipeline.analyses.grammar import signature_figures
 from regnum.pipeline.analyses.grammar.signature_tables import ERRORS, SCORES, SIGNATURES, SPLITS, TERMS
@@ -24,7 +25,7 @@ WORDS = [f"PF{each}" for each in range(60)]
 
 
 def quick(by=""):
-    return signature_stages(signature_by=by, keep=(4, 8), folds=3, repeats=5, min_proteins=0, seed=0)
+    return signature_stages(by, Search((4, 8), folds=3, repeats=5), min_proteins=0, seed=0)
 
 
 def frame(snapshot, table):
