@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.core_inputs import coalescent, evolve
-from benchmarks.timing import Bench
+from benchmarks.timing import ONE_THREAD, Bench
 from regnum.kernels.flux.core_tree import core_tree, most_sites
 from regnum.kernels.phylo.alignment import Alignment
 from regnum.kernels.phylo.splits import robinson_foulds
@@ -29,7 +29,7 @@ def run(bench: Bench) -> None:
         for n_rows, n_sites in (100, _SITES_FOR_IQTREE), (100, most_sites(100)), (1000, most_sites(1000)):
             module = [sys.executable, "-m", __name__]
             subprocess.run([*module, stem, species, str(n_rows), str(n_sites)], check=True)
-            ours = bench.median(["env", "OPENBLAS_NUM_THREADS=1", *module, stem])
+            ours = bench.median([*ONE_THREAD, *module, stem])
             bench.row(f"{n_rows:,} genomes, {n_sites:,} sites", ours, _outcome(stem, ".ours.nwk", ".txt"))
             if n_sites == _SITES_FOR_IQTREE:
                 command = ["iqtree2", "-s", f"{stem}.fa", *_IQTREE_OPTIONS]

@@ -7,9 +7,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.timing import REGNUM, Bench, measure
+from benchmarks.timing import ONE_THREAD, REGNUM, Bench, measure
 
-_ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 _PFAM_NODES = 3_300_000
 _HMMSEARCH = """tables=$0 hmm=$1; shift
 for file; do
@@ -108,7 +107,7 @@ def _compare(bench: Bench, files: list[Path], library: Path, modes: tuple[str, .
 
 def _regnum(bench: Bench, files: list[Path], library: Path, mode: str) -> list[str | Path]:
     options = ["--words", "family", "--no-report", "--workers", "1", *(["--search", mode] if mode != "default" else [])]
-    return [*_ONE_THREAD, REGNUM, "grammar", *files, "--pfam", library, *options, "-o", bench.results]
+    return [*ONE_THREAD, REGNUM, "grammar", *files, "--pfam", library, *options, "-o", bench.results]
 
 
 def _unpack(source: Path, target: Path) -> None:

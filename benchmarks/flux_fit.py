@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import REGNUM, Bench, Timing, measure
+from benchmarks.timing import ONE_THREAD, REGNUM, Bench, Timing, measure
 from regnum.kernels.flux.genomes_evolution import random_tree
 from regnum.kernels.flux.simulation import Flux, simulate_table
 from regnum.kernels.flux.states import Unobservable
@@ -20,8 +20,6 @@ from regnum.pipeline.analyses.flux.matrix import as_text
 from regnum.storage.formats.newick import format_newick, read_tree
 from regnum.storage.formats.pangenome import read_pangenome
 from regnum.storage.formats.pangenome_export import write_states
-
-_ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 
 # Each script is given the stem of its files, and leaves there its log-likelihood and its seconds without start-up.
 _FIT_ALONE = """
@@ -110,7 +108,7 @@ def _write_inputs(path: str | None, tree_path: str | None, stem: Path) -> None:
 
 def _ours(bench: Bench, label: str, stem: Path, coding: str, model: str, hidden: str) -> tuple[Timing, float]:
     """The whole command, and the seconds of the fit alone when nothing is left to load."""
-    measure([*_ONE_THREAD, sys.executable, "-c", _FIT_ALONE, stem, coding, model, hidden])
+    measure([*ONE_THREAD, sys.executable, "-c", _FIT_ALONE, stem, coding, model, hidden])
     log_likelihood, work = _outcome(stem)
     options = ["--models", model, "--codings", coding, "--unobservable", hidden, "--no-history", "--no-report"]
     command = [REGNUM, "flux", "--table", f"{stem}.tsv", "--tree", f"{stem}.nwk", *options, "-o", bench.results]
@@ -125,7 +123,7 @@ def _peer_row(
 
 
 def _r(script: str) -> list[str]:
-    return [*_ONE_THREAD, "Rscript", "-e", script]
+    return [*ONE_THREAD, "Rscript", "-e", script]
 
 
 def _outcome(stem: Path) -> tuple[float, float]:

@@ -18,7 +18,7 @@ import pandas as pd
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from benchmarks.timing import Bench, Timing
+from benchmarks.timing import ONE_THREAD, Bench, Timing
 from regnum.kernels.homology.thresholds import PRESETS, Thresholds
 
 _COLUMNS = ["qseqid", "sseqid", "evalue", "qstart", "qend", "sstart", "send", "qlen", "slen"]
@@ -197,7 +197,7 @@ def _measure(command: Sequence[str | Path], repeats: int = 1) -> Timing:
 
 
 def _ours(bench: Bench, folder: Path, preset: str, *, searches_dna: bool) -> tuple[Timing, dict[str, Any]]:
-    command = ["env", "OPENBLAS_NUM_THREADS=1", sys.executable, "-c", _OURS, str(folder), preset, str(searches_dna)]
+    command = [*ONE_THREAD, sys.executable, "-c", _OURS, str(folder), preset, str(searches_dna)]
     timing = _measure(command, bench.repeats)
     return timing, json.loads((folder / "notes.json").read_text())
 

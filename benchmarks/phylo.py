@@ -11,9 +11,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import Bench, Timing, measure
+from benchmarks.timing import ONE_THREAD, Bench, Timing, measure
 
-_ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 _SEARCH_ROWS = (30, 200, 1000)
 _JOINING_ROWS = 5000
 
@@ -183,7 +182,7 @@ def _simulate(folder: Path, n_states: int, n_rows: int) -> tuple[Path, list[str]
 
 
 def _python(script: str, stem: Path, python: str = sys.executable) -> list[str | Path]:
-    return [*_ONE_THREAD, python, "-c", _PREAMBLE + script + _ENDING, stem]
+    return [*ONE_THREAD, python, "-c", _PREAMBLE + script + _ENDING, stem]
 
 
 def _timed_script(bench: Bench, script: str, stem: Path, python: str = sys.executable) -> tuple[Timing, Any]:

@@ -5,10 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.timing import Bench, measure
+from benchmarks.timing import ONE_THREAD, Bench, measure
 
 _N_GENOMES = 40
-_ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 
 # Random DNA of 1 to 5 Mb with 1 to 7 operons. Each genome draws its genes from the profiles, and its copies differ.
 _SIMULATE = """import sys, numpy as np
@@ -49,7 +48,7 @@ def run(bench: Bench, assemblies: str | None = None) -> None:
     our_table, their_table = bench.scratch / "rrna_genes.txt", bench.scratch / "barrnap.gff"
 
     def regnum(paths: list[Path]) -> list[str | Path]:
-        return [*_ONE_THREAD, sys.executable, "-c", _OURS, our_table, *paths]
+        return [*ONE_THREAD, sys.executable, "-c", _OURS, our_table, *paths]
 
     bench.heading(f"Finding rRNA genes, {len(files)} assemblies")
     measure(regnum(files[:1]))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 REGNUM = str(Path(sys.executable).with_name("regnum"))
+ONE_THREAD = ["env", "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
 _LONG_ENOUGH_SECONDS = 15  # a command that takes longer is run once
 
 

@@ -11,6 +11,7 @@ from regnum.pipeline.cli.options import (
     KINSHIP_OPTIONS,
     RUN_OPTIONS,
     WORK_OPTIONS,
+    switch,
     with_options,
 )
 
@@ -40,11 +41,7 @@ def finish(results: "Results", *, quiet: bool, allow_failures: bool) -> None:
 @click.option(
     "--trna", metavar="TABLE", help="tRNA genes: tRNAscan-SE's table, or columns genome_id, anticodon, copies."
 )
-@click.option(
-    "--find-trna/--no-find-trna",
-    default=None,
-    help="Search a prokaryote's DNA for tRNA genes, if none are given or annotated. [default: find]",
-)
+@switch("find-trna", "Search a prokaryote's DNA for tRNA genes, if none are given or annotated. [default: find]")
 @click.option(
     "--abundance", metavar="TABLE", help="Protein abundance: PaxDb's table, or columns genome_id, gene_id, abundance."
 )

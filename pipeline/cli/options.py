@@ -9,6 +9,15 @@ Option = Callable[[Command], Command]
 
 _PERCENT = click.FloatRange(0, 100)
 
+
+def switch(name: str, text: str) -> Option:
+    return click.option(f"--{name}/--no-{name}", default=None, help=text)
+
+
+def choice(name: str, words: str, text: str) -> Option:
+    return click.option(f"--{name}", type=click.Choice(words.split(), case_sensitive=False), help=text)
+
+
 INPUT_OPTIONS = (
     click.argument("inputs", nargs=-1, metavar="[INPUT]..."),
     click.option(
@@ -32,18 +41,14 @@ INPUT_OPTIONS = (
     click.option(
         "--one-per-species/--all-per-species", default=None, help="Keep only the best genome of each species."
     ),
-    click.option("--keep-twins/--no-keep-twins", default=None, help="Keep a GCA assembly beside its GCF twin."),
+    switch("keep-twins", "Keep a GCA assembly beside its GCF twin."),
 )
 GENE_OPTIONS = (
     click.option("--min-genes", type=click.IntRange(min=0), metavar="N", help="Leave out genomes with fewer genes."),
     click.option(
         "--genetic-code", metavar="N|auto", help="NCBI table for genomes whose sheet row states none. [default: auto]"
     ),
-    click.option(
-        "--all-genes/--no-all-genes",
-        default=None,
-        help="Count every CDS whose length is a multiple of 3, as Deng et al. did.",
-    ),
+    switch("all-genes", "Count every CDS whose length is a multiple of 3, as Deng et al. did."),
     click.option(
         "--all-isoforms/--longest-isoform", default=None, help="Count each isoform of a gene. [default: longest]"
     ),
@@ -87,11 +92,3 @@ def with_options(*options: Option) -> Option:
         return command
 
     return decorate
-
-
-def switch(name: str, text: str) -> Option:
-    return click.option(f"--{name}/--no-{name}", default=None, help=text)
-
-
-def choice(name: str, words: str, text: str) -> Option:
-    return click.option(f"--{name}", type=click.Choice(words.split(), case_sensitive=False), help=text)

@@ -6,7 +6,7 @@ import click
 
 from regnum.pipeline.cli.analyses import finish
 from regnum.pipeline.cli.display import print_query, print_report_path
-from regnum.pipeline.cli.options import GROUP_BY, INPUT_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, with_options
+from regnum.pipeline.cli.options import GROUP_BY, INPUT_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, switch, with_options
 
 _CODING_OPTIONS = (
     click.option("--structure", metavar="FILE", help="Dot-bracket, for aligned FASTA without a record SS_cons."),
@@ -50,7 +50,7 @@ FROM rrna_trees t JOIN rrna_model_summary s USING (alignment) WHERE t.method IN 
     help="Fit by this; windows is the paper's. [default: neighbours]",
 )
 @click.option("--window", metavar="WIDTH|auto", help="Of the paper's windows, in divergence. [default: auto]")
-@click.option("--clip/--no-clip", default=None, help="Set a window's negative rates to 0, so that it can be used.")
+@switch("clip", "Set a window's negative rates to 0, so that it can be used.")
 @click.option("--min-shared-sites", type=int, metavar="N", help="For a pair of rows to count. [default: 200]")
 @click.option("--gamma", metavar="ALPHA|estimate|none", help="The shape of the rates across sites. [default: estimate]")
 @click.option("--gamma-categories", type=int, metavar="N", help="[default: 4]")

@@ -1,10 +1,9 @@
-import gzip
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from Bio import SeqIO
+from Bio.Seq import reverse_complement
 
 from regnum.kernels.flux import core_tree as module
 from regnum.kernels.flux.core_tree import core_tree, most_sites
@@ -17,14 +16,10 @@ from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.text.spans import Spans
 from regnum.storage.formats.newick import read_tree
 from support.alignments import AWKWARD_ROWS, dna
+from support.proteins import read_fasta
 from support.trees import path_lengths, random_tree, tree_of
 
 MODEL = replace(hky85(5, [0.3, 0.2, 0.2, 0.3]), shape=0.5)
-
-
-def read_fasta(path):
-    with gzip.open(path, "rt") as file:
-        return {record.id: record.seq for record in SeqIO.parse(file, "fasta")}
 
 
 def test_five_h_pylori_genomes_give_the_tree_of_famsa_and_iqtree(shared):
@@ -32,12 +27,12 @@ def test_five_h_pylori_genomes_give_the_tree_of_famsa_and_iqtree(shared):
     proteins, genes = read_fasta(folder / "hpylori.proteins.faa.gz"), pd.read_table(folder / "hpylori.genes.tsv.gz")
     is_single = pd.crosstab(genes.family, genes.genome).eq(1).all(axis=1)
     core = genes[genes.family.isin(is_single.index[is_single])].sort_values("family")
-    queries, rows = Spans.of(str(proteins[gene]) for gene in core.gene[core.is_query == 1]), {}
+    queries, rows = Spans.of(proteins[gene] for gene in core.gene[core.is_query == 1]), {}
     for genome, own in core.groupby("genome"):
         contigs = read_fasta(shared / f"data/flux/hpylori/{genome}.fasta.gz")
         cuts = [(contigs[gene.contig][gene.start - 1 : gene.end], gene.strand) for gene in own.itertuples()]
-        sequences = Spans.of(str(cut if strand > 0 else cut.reverse_complement()) for cut, strand in cuts)
-        rows[genome] = align_codons(queries, Spans.of(str(proteins[gene]) for gene in own.gene), sequences)
+        sequences = Spans.of(cut if strand > 0 else reverse_complement(cut) for cut, strand in cuts)
+        rows[genome] = align_codons(queries, Spans.of(proteins[gene] for gene in own.gene), sequences)
 
     found = core_tree(Alignment(tuple(rows), np.array(list(rows.values())), 4))
     expected = read_tree(str(folder / "hpylori.core.nwk"))

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from Bio.Align import PairwiseAligner, substitution_matrices
 from Bio.Seq import translate
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,10 +7,8 @@ from hypothesis import strategies as st
 from regnum.kernels.homology.codons import align_codons
 from regnum.kernels.text.spans import Spans
 from support.orthologs import mutated, random_gene
+from support.proteins import ALIGNER
 
-ALIGNER = PairwiseAligner(
-    mode="local", open_gap_score=-12, extend_gap_score=-1, substitution_matrix=substitution_matrices.load("BLOSUM62")
-)
 GENE = random_gene(300, np.random.default_rng(0))
 OTHER = random_gene(300, np.random.default_rng(1))
 
