@@ -36,7 +36,7 @@ class Grammar:
     values: dict[str, float]
 
 
-def describe(words: Ints, offsets: Ints, rng: np.random.Generator, n_shuffles: int = 100) -> Grammar:
+def describe(words: Ints, offsets: Ints, random: np.random.Generator, n_shuffles: int = 100) -> Grammar:
     """Protein p is ``words[offsets[p]:offsets[p + 1]]``. Words are numbered from 0. The order of proteins is free."""
     lengths = np.diff(offsets).astype(np.int64)
     if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(words) or (lengths < 1).any():
@@ -56,7 +56,7 @@ def describe(words: Ints, offsets: Ints, rng: np.random.Generator, n_shuffles: i
 
     h_unigram, h_bigram = _entropy(np.append(contexts, n_proteins)), _conditional_entropy(contexts, count)
     h_words, h_inner = _entropy(word_counts), _conditional_entropy(inner_contexts, count[is_inner])
-    sums = shuffled_sums(word_counts, lengths, rng, n_shuffles)
+    sums = shuffled_sums(word_counts, lengths, random, n_shuffles)
     shuffled = np.maximum(_x_log_x(contexts) - sums, 0) / (n_domains + n_proteins)
     h_shuffled = float(shuffled.mean()) if n_shuffles else math.nan
     values = {

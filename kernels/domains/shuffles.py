@@ -10,7 +10,7 @@ _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _HALF = np.uint64(32)
 
 
-def shuffled_sums(word_counts: Ints, lengths: Ints, rng: np.random.Generator, n_shuffles: int) -> Floats:
+def shuffled_sums(word_counts: Ints, lengths: Ints, random: np.random.Generator, n_shuffles: int) -> Floats:
     """For each shuffle, the sum of c log2 c over the counts of its bigrams, those with the two markers included.
 
     Only the proteins with several domains are dealt: the words that are left over stand alone, in whatever order.
@@ -23,7 +23,7 @@ def shuffled_sums(word_counts: Ints, lengths: Ints, rng: np.random.Generator, n_
     counts = np.arange(word_counts.max(initial=0) + 1)
     x_log_x, sums = counts * np.log2(np.maximum(counts, 1)), np.empty(n_shuffles)
     table_bits = (4 * len(pair_starts) + 1).bit_length()
-    _shuffle(deck, word_counts, pair_starts, x_log_x, table_bits, int(rng.integers(2**63)), sums)
+    _shuffle(deck, word_counts, pair_starts, x_log_x, table_bits, int(random.integers(2**63)), sums)
     return sums
 
 

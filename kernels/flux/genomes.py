@@ -51,7 +51,12 @@ class SimulatedGenome:
 
 
 def simulate_genomes(
-    tree: Tree, table: StateTable, ancestors: Genes, n_contigs: int, rng: np.random.Generator, held: Sequence[int] = ()
+    tree: Tree,
+    table: StateTable,
+    ancestors: Genes,
+    n_contigs: int,
+    random: np.random.Generator,
+    held: Sequence[int] = (),
 ) -> Iterator[SimulatedGenome]:
     """The genome of each tip, one at a time, from an ancestral gene for each family.
 
@@ -69,10 +74,10 @@ def simulate_genomes(
         raise ValueError("every state must be known, and every family present in some genome")
     if n_contigs < 1 or not is_present.any(axis=1).all():
         raise ValueError("a genome needs at least one contig, and one whole gene")
-    loci = _Loci(is_present, rng)
+    loci = _Loci(is_present, random)
     root = ancestors.take(loci.families)
     is_core = is_present.all(axis=0)[loci.families] & loci.is_single
-    evolution = Evolution(root, is_core if is_core.any() else ~is_core, rng, held)
+    evolution = Evolution(root, is_core if is_core.any() else ~is_core, random, held)
     root = evolution.along(root, np.where(loci.is_paralog, _PARALOG_AGE, 0))
     rows = {genome: row for row, genome in enumerate(table.genomes)}
     for tip, genes in evolution.to_tips(root, tree):
@@ -83,22 +88,24 @@ def simulate_genomes(
 class _Loci:
     """The places on the chromosome, in order: each is a spacer and then a gene, on either strand."""
 
-    def __init__(self, is_present: Mask, rng: np.random.Generator) -> None:
+    def __init__(self, is_present: Mask, random: np.random.Generator) -> None:
         n_families: int = is_present.shape[1]
-        is_duplicated = rng.random(n_families) < _DUPLICATED
-        order = rng.permutation(n_loci := n_families + int(is_duplicated.sum()))
+        is_duplicated = random.random(n_families) < _DUPLICATED
+        order = random.permutation(n_loci := n_families + int(is_duplicated.sum()))
         self.families = np.append(np.arange(n_families), np.flatnonzero(is_duplicated))[order]
         self.is_paralog = order >= n_families
         self.is_single = ~is_duplicated[self.families]
-        self._rng = rng
-        self._intact_in = np.array([rng.choice(np.flatnonzero(column)) for column in is_present.T])[self.families]
-        self._is_reverse = np.cumsum(rng.random(n_loci) < 0.3) % 2 == 1  # in runs, like operons
-        self._spacer_offsets = offsets_of(rng.integers(*_SPACER_LENGTHS, n_loci))
-        self._spacers = rng.choice(np.frombuffer(b"ACGT", np.uint8), self._spacer_offsets[-1], p=[0.3, 0.2, 0.2, 0.3])
+        self._rng = random
+        self._intact_in = np.array([random.choice(np.flatnonzero(column)) for column in is_present.T])[self.families]
+        self._is_reverse = np.cumsum(random.random(n_loci) < 0.3) % 2 == 1  # in runs, like operons
+        self._spacer_offsets = offsets_of(random.integers(*_SPACER_LENGTHS, n_loci))
+        self._spacers = random.choice(
+            np.frombuffer(b"ACGT", np.uint8), self._spacer_offsets[-1], p=[0.3, 0.2, 0.2, 0.3]
+        )
         self._spacers[self._spacer_offsets[1:, None] + np.arange(-13, -7)] = _RIBOSOME_SITE
-        self._kept_share = rng.uniform(0.3, 0.7, n_loci)
-        self._keeps_start = rng.random(n_loci) < 0.5
-        self._shifts_frame = rng.random(n_loci) < 1 / 3
+        self._kept_share = random.uniform(0.3, 0.7, n_loci)
+        self._keeps_start = random.random(n_loci) < 0.5
+        self._shifts_frame = random.random(n_loci) < 1 / 3
 
     def genome(self, row: int, family_states: Bytes, genes: Genes, n_contigs: int) -> SimulatedGenome:
         states = family_states[self.families]

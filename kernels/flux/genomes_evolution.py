@@ -51,19 +51,19 @@ class Genes:
         return Genes(codons, offsets_of(self.lengths[genes]))
 
 
-def random_tree(tip_labels: Sequence[str], divergence: float, rng: np.random.Generator) -> Tree:
+def random_tree(tip_labels: Sequence[str], divergence: float, random: np.random.Generator) -> Tree:
     """Rooted and binary, with `divergence` as the mean distance between two tips, and no branch near zero."""
     n_tips = len(tip_labels)
     if n_tips < 2 or not 0 < divergence < np.inf:
         raise ValueError("a random tree needs two tips or more, and a positive divergence")
     parents, tips = [0], [0]
     while len(tips) < n_tips:
-        parents += [tips.pop(rng.integers(len(tips)))] * 2
+        parents += [tips.pop(random.integers(len(tips)))] * 2
         tips += [len(parents) - 2, len(parents) - 1]
-    labels = dict(zip(rng.permutation(tips).tolist(), tip_labels, strict=True))
+    labels = dict(zip(random.permutation(tips).tolist(), tip_labels, strict=True))
     tree = Tree.in_preorder(
         np.array(parents),
-        0.2 + rng.exponential(size=len(parents)),
+        0.2 + random.exponential(size=len(parents)),
         [labels.get(node, "") for node in range(len(parents))],
         np.full(len(parents), np.nan),
     )
@@ -72,14 +72,14 @@ def random_tree(tip_labels: Sequence[str], divergence: float, rng: np.random.Gen
     return Tree(tree.parents, tree.lengths * divergence / mean_distance, tree.labels, tree.supports)
 
 
-def random_genes(n_genes: int, rng: np.random.Generator) -> Genes:
+def random_genes(n_genes: int, random: np.random.Generator) -> Genes:
     """Unrelated genes, with the lengths and residues of a bacterium's and one mild codon bias."""
-    preference = rng.lognormal(0, 0.4, 64)
+    preference = random.lognormal(0, 0.4, 64)
     usage = _PER_MILLE[_RESIDUE] * preference / np.bincount(_RESIDUE, preference)[_RESIDUE]
-    offsets = offsets_of(FEWEST_CODONS + 8 + rng.gamma(1.5, 150, n_genes).astype(np.int64))
-    codons = rng.choice(64, offsets[-1], p=usage / usage.sum()).astype(np.uint8)
+    offsets = offsets_of(FEWEST_CODONS + 8 + random.gamma(1.5, 150, n_genes).astype(np.int64))
+    codons = random.choice(64, offsets[-1], p=usage / usage.sum()).astype(np.uint8)
     codons[offsets[:-1]] = CODON_INDEX["ATG"]
-    codons[offsets[1:] - 1] = rng.choice(np.flatnonzero(_CODE.is_stop), n_genes)
+    codons[offsets[1:] - 1] = random.choice(np.flatnonzero(_CODE.is_stop), n_genes)
     return Genes(codons, offsets)
 
 
@@ -91,16 +91,16 @@ class Evolution:
     """
 
     def __init__(
-        self, ancestors: Genes, is_yardstick: Mask, rng: np.random.Generator, held: Sequence[int] = ()
+        self, ancestors: Genes, is_yardstick: Mask, random: np.random.Generator, held: Sequence[int] = ()
     ) -> None:
         n_genes = len(ancestors.lengths)
         counts = (np.bincount(ancestors.codons, minlength=64) + 1) * _CODE.is_sense
-        self._rng, self._usage = rng, counts / counts.sum()
+        self._rng, self._usage = random, counts / counts.sum()
         rates = np.array([_substitution_rates(self._usage, omega, held) for omega in _OMEGAS])
         # Changes are proposed at one rate for all codons. A draw beyond a codon's last border changes nothing.
         self._borders = rates.cumsum(axis=2) / rates.sum(axis=2).max()
-        self._classes = rng.integers(len(_OMEGAS), size=n_genes)
-        speeds = rng.gamma(10, size=n_genes)
+        self._classes = random.integers(len(_OMEGAS), size=n_genes)
+        speeds = random.gamma(10, size=n_genes)
         accepted = (self._borders[:, :, -1] @ self._usage)[self._classes]
         sizes = ancestors.lengths[is_yardstick]
         self._proposals = speeds * 3 * sizes.sum() / ((speeds * accepted)[is_yardstick] @ (sizes - 2))
@@ -137,13 +137,13 @@ class Evolution:
         return Genes(codons, genes.offsets)
 
     def _with_indels(self, genes: Genes, length: float | Floats) -> Genes:
-        lengths, rng = genes.lengths, self._rng
-        hit = np.flatnonzero(rng.poisson(_INDELS_PER_SUBSTITUTION * 3 * lengths * length))
-        changes = rng.integers(1, _LONGEST_INDEL + 1, len(hit)) * rng.choice([-1, 1], len(hit))
+        lengths, random = genes.lengths, self._rng
+        hit = np.flatnonzero(random.poisson(_INDELS_PER_SUBSTITUTION * 3 * lengths * length))
+        changes = random.integers(1, _LONGEST_INDEL + 1, len(hit)) * random.choice([-1, 1], len(hit))
         changes[lengths[hit] + changes < FEWEST_CODONS] = 0
-        sites = genes.offsets[hit] + rng.integers(1, lengths[hit] - _LONGEST_INDEL)
+        sites = genes.offsets[hit] + random.integers(1, lengths[hit] - _LONGEST_INDEL)
         pieces, done = [], 0
-        inserts = rng.choice(64, (len(hit), _LONGEST_INDEL), p=self._usage).astype(np.uint8)
+        inserts = random.choice(64, (len(hit), _LONGEST_INDEL), p=self._usage).astype(np.uint8)
         for site, change, insert in zip(sites.tolist(), changes.tolist(), inserts, strict=True):
             pieces += [genes.codons[done:site], insert[: max(change, 0)]]
             done = site + max(-change, 0)

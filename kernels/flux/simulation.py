@@ -43,13 +43,13 @@ class Flux:
 
 
 def simulate_table(
-    tree: Tree, flux: Flux, n_families: int, unobservable: Unobservable, rng: np.random.Generator
+    tree: Tree, flux: Flux, n_families: int, unobservable: Unobservable, random: np.random.Generator
 ) -> StateTable:
     """Families are drawn until `n_families` of them can be observed."""
     model, scaled = flux.model, replace(tree, lengths=flux.mu * tree.lengths)
     states = np.empty((len(tree.tips), 0), np.uint8)
     for _ in range(_MOST_DRAWS):
-        rows = simulate_alignment(scaled, model, max(n_families, 100), rng).rows
+        rows = simulate_alignment(scaled, model, max(n_families, 100), random).rows
         states = np.hstack([states, rows[:, is_observable(rows, model.n_states, unobservable)]])
         if states.shape[1] >= n_families:
             states = states[:, :n_families] * np.uint8(PRESENT if model.n_states == 2 else 1)

@@ -116,12 +116,12 @@ class Alignment:
         chosen = order[np.diff(np.round(np.cumsum(chances[order])), prepend=0) > 0]
         return replace(self.columns(chosen), weights=(weights / chances)[chosen])
 
-    def resampled(self, rng: np.random.Generator) -> "Alignment":
+    def resampled(self, random: np.random.Generator) -> "Alignment":
         """A bootstrap replicate: as many sites, drawn with replacement."""
         if self.weights is not None:
             raise ValueError("weighted columns cannot be resampled")
         n_sites = self.rows.shape[1]
-        return replace(self, rows=self.rows[:, rng.integers(n_sites, size=n_sites)])
+        return replace(self, rows=self.rows[:, random.integers(n_sites, size=n_sites)])
 
     def rows_of_tips(self, tree: Tree) -> dict[int, int]:
         """For the node of each tip, the number of the row with its label."""

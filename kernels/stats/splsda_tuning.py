@@ -46,9 +46,9 @@ class Tuning:
     errors: Floats3
 
 
-def stratified_folds(classes: Ints, is_used: Mask, most: int, rng: np.random.Generator) -> list[Mask]:
+def stratified_folds(classes: Ints, is_used: Mask, most: int, random: np.random.Generator) -> list[Mask]:
     """The held-out samples of each fold. Every fold has some of every class."""
-    used = rng.permutation(np.flatnonzero(is_used))
+    used = random.permutation(np.flatnonzero(is_used))
     n_folds = min(most, int(np.bincount(classes[used]).min()))
     fold_of = np.full(len(classes), -1)
     fold_of[used[np.argsort(classes[used], kind="stable")]] = np.arange(len(used)) % n_folds
@@ -56,7 +56,7 @@ def stratified_folds(classes: Ints, is_used: Mask, most: int, rng: np.random.Gen
 
 
 def tune(
-    features: Features, classes: Ints, search: Search, rng: np.random.Generator, is_used: Mask | None = None
+    features: Features, classes: Ints, search: Search, random: np.random.Generator, is_used: Mask | None = None
 ) -> Tuning:
     """Each component takes the size with the lowest error, the smallest on ties, before the next is tried.
 
@@ -68,7 +68,7 @@ def tune(
     sizes = np.bincount(classes[is_used], minlength=classes.max(initial=0) + 1)
     if sizes.min() < SMALLEST_CLASS:
         raise ValueError(f"cross-validation needs {SMALLEST_CLASS} samples of each class")
-    folds = [fold for _ in range(search.repeats) for fold in stratified_folds(classes, is_used, search.folds, rng)]
+    folds = [fold for _ in range(search.repeats) for fold in stratified_folds(classes, is_used, search.folds, random)]
     models = [Model.empty(features, classes, is_used & ~fold) for fold in folds]
     keeps, errors, n_components, lowest = [], [], 0, None
     for number in range(1, len(sizes) + _SPARE_COMPONENTS):
@@ -93,18 +93,18 @@ def auroc(fitted: Floats2, classes: Ints) -> Floats:
     )
 
 
-def held_out_auroc(features: Features, classes: Ints, search: Search, rng: np.random.Generator) -> Floats:
+def held_out_auroc(features: Features, classes: Ints, search: Search, random: np.random.Generator) -> Floats:
     """By nested cross-validation: each fold is scored by a model that was tuned and fitted without it.
 
     The folds' values are averaged, since scores from different models are not on one scale. Where a class has one
     sample left, nothing can be tuned, and the model has the smallest components, one for each class but the last.
     """
     values = []
-    for fold in stratified_folds(classes, np.ones(len(classes), np.bool_), search.folds, rng):
+    for fold in stratified_folds(classes, np.ones(len(classes), np.bool_), search.folds, random):
         sizes = np.bincount(classes[~fold], minlength=classes.max() + 1)
         keeps: Sequence[int] = search.keeps[:1] * (len(sizes) - 1)
         if sizes.min() >= SMALLEST_CLASS:
-            tuning = tune(features, classes, search, rng, ~fold)
+            tuning = tune(features, classes, search, random, ~fold)
             keeps = tuning.keeps[: tuning.n_components]
         values.append(auroc(fit_splsda(features, classes, keeps, ~fold).fitted[fold], classes[fold]))
     return np.asarray(np.mean(values, axis=0))

@@ -40,14 +40,14 @@ def true_splits(tree: Tree) -> tuple[Tree, Ints]:
     return tree, np.setdiff1d(np.arange(1, len(tree.parents)), tree.tips)
 
 
-def run_replicate(tree: Tree, model: Model, n_sites: int, rng: np.random.Generator) -> dict[str, Mask]:
+def run_replicate(tree: Tree, model: Model, n_sites: int, random: np.random.Generator) -> dict[str, Mask]:
     """Evolve coded rows along the tree, and tell for each of five methods which of the `true_splits` it finds.
 
     The rRNA methods are given the model. OTRNA is fitted to the rows. The DNA methods use F84 on the decoded rows,
     with their frequencies. If the model has gamma rates, the rows evolve with them and every method is given them.
     """
     tree, nodes = true_splits(tree)
-    coded = simulate_alignment(tree, model, n_sites, rng)
+    coded = simulate_alignment(tree, model, n_sites, random)
     bases = single_bases(decode(coded))
     dna = f84(_TRANSITIONS_PER_TRANSVERSION, bases.frequencies)
     dna = replace(dna, shape=model.shape, n_categories=model.n_categories)

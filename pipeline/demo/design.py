@@ -73,9 +73,9 @@ class Phylogeny:
     clades: dict[Genus, Tree]
 
     @classmethod
-    def random(cls, design: Design, rng: np.random.Generator) -> "Phylogeny":
-        backbone = random_tree([genus.name for genus in design.genera], _BETWEEN_GENERA, rng)
-        clades = {genus: random_tree(design.strains_of(genus), _BETWEEN_STRAINS, rng) for genus in design.genera}
+    def drawn(cls, design: Design, random: np.random.Generator) -> "Phylogeny":
+        backbone = random_tree([genus.name for genus in design.genera], _BETWEEN_GENERA, random)
+        clades = {genus: random_tree(design.strains_of(genus), _BETWEEN_STRAINS, random) for genus in design.genera}
         return cls(backbone, clades)
 
     @property

@@ -27,13 +27,15 @@ _SEED_ROWS = 40
 _GATHERING_BITS = 25.0
 
 
-def random_residues(rng: np.random.Generator, length: int) -> str:
-    return rng.choice(_LETTERS, length, p=_FREQUENCIES / _FREQUENCIES.sum()).tobytes().decode()
+def random_residues(random: np.random.Generator, length: int) -> str:
+    return random.choice(_LETTERS, length, p=_FREQUENCIES / _FREQUENCIES.sum()).tobytes().decode()
 
 
-def mutated(rng: np.random.Generator, residues: str, share: float) -> str:
-    others, own = (np.frombuffer(each.encode(), np.uint8) for each in (random_residues(rng, len(residues)), residues))
-    return np.where(rng.random(len(residues)) < share, others, own).tobytes().decode()
+def mutated(random: np.random.Generator, residues: str, share: float) -> str:
+    others, own = (
+        np.frombuffer(each.encode(), np.uint8) for each in (random_residues(random, len(residues)), residues)
+    )
+    return np.where(random.random(len(residues)) < share, others, own).tobytes().decode()
 
 
 def library_text(models: Iterable["HMM[AA]"]) -> bytes:
@@ -56,33 +58,35 @@ class DomainFamilies:
     consensus: tuple[str, ...]
 
     @classmethod
-    def random(cls, n_families: int, rng: np.random.Generator) -> "DomainFamilies":
+    def drawn(cls, n_families: int, random: np.random.Generator) -> "DomainFamilies":
         n_clans = int(n_families * _IN_CLANS) // _CLAN_SIZE
         sizes = [_CLAN_SIZE] * n_clans + [1] * (n_families - n_clans * _CLAN_SIZE)
-        word_of, lengths = np.repeat(np.arange(len(sizes)), sizes), rng.integers(*_DOMAIN_LENGTHS, len(sizes))
-        founders = [random_residues(rng, length) for length in lengths]
-        consensus = tuple(mutated(rng, founders[word], _FAMILY_DIVERGENCE) for word in word_of)
-        return cls(random_chain(Vocabulary(word_of, lengths[word_of]), [], rng), consensus)
+        word_of, lengths = np.repeat(np.arange(len(sizes)), sizes), random.integers(*_DOMAIN_LENGTHS, len(sizes))
+        founders = [random_residues(random, length) for length in lengths]
+        consensus = tuple(mutated(random, founders[word], _FAMILY_DIVERGENCE) for word in word_of)
+        return cls(random_chain(Vocabulary(word_of, lengths[word_of]), [], random), consensus)
 
-    def architectures(self, n_proteins: int, rng: np.random.Generator) -> Ints2:
+    def architectures(self, n_proteins: int, random: np.random.Generator) -> Ints2:
         """A row of families for each protein, filled up with `NO_DOMAIN`."""
-        rows = self.chain.proteins(n_proteins, rng)
-        rows[rng.random(n_proteins) >= _WITH_DOMAINS] = NO_DOMAIN
+        rows = self.chain.proteins(n_proteins, random)
+        rows[random.random(n_proteins) >= _WITH_DOMAINS] = NO_DOMAIN
         return rows
 
-    def protein(self, architecture: Ints, rng: np.random.Generator) -> str:
+    def protein(self, architecture: Ints, random: np.random.Generator) -> str:
         families = architecture[architecture != NO_DOMAIN]
         if not len(families):
-            return "M" + random_residues(rng, int(rng.integers(*_LENGTHS_WITHOUT_DOMAINS)))
-        first, *linkers = (random_residues(rng, size) for size in rng.integers(*_LINKER_LENGTHS, len(families) + 1))
-        rest = "".join(self._domain(family, rng) + linker for family, linker in zip(families, linkers, strict=True))
+            return "M" + random_residues(random, int(random.integers(*_LENGTHS_WITHOUT_DOMAINS)))
+        first, *linkers = (
+            random_residues(random, size) for size in random.integers(*_LINKER_LENGTHS, len(families) + 1)
+        )
+        rest = "".join(self._domain(family, random) + linker for family, linker in zip(families, linkers, strict=True))
         return "M" + first + rest
 
-    def models(self, rng: np.random.Generator) -> Iterator["HMM[AA]"]:
+    def models(self, random: np.random.Generator) -> Iterator["HMM[AA]"]:
         """Each is built from an alignment of further domains, which are in no protein."""
         builder, background = Builder(AMINO), Background(AMINO)
         for family in range(len(self.consensus)):
-            rows = [TextSequence(name=str(row), sequence=self._domain(family, rng)) for row in range(_SEED_ROWS)]
+            rows = [TextSequence(name=str(row), sequence=self._domain(family, random)) for row in range(_SEED_ROWS)]
             model, _, _ = builder.build_msa(TextMSA(name=_name(family), sequences=rows).digitize(AMINO), background)
             model.accession, model.command_line, model.creation_time = f"{accession(family)}.1", None, None
             model.cutoffs.gathering = (_GATHERING_BITS, _GATHERING_BITS)
@@ -95,8 +99,8 @@ class DomainFamilies:
             clan = f"CL{9001 + word}\tSimulated_clan_{word + 1}" if np.count_nonzero(word_of == word) > 1 else "\t"
             yield f"{accession(family)}\t{clan}\t{_name(family)}\tA simulated family\n"
 
-    def _domain(self, family: int, rng: np.random.Generator) -> str:
-        return mutated(rng, self.consensus[family], _DOMAIN_DIVERGENCE)
+    def _domain(self, family: int, random: np.random.Generator) -> str:
+        return mutated(random, self.consensus[family], _DOMAIN_DIVERGENCE)
 
 
 def _name(family: int) -> str:

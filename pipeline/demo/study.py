@@ -52,21 +52,24 @@ def simulate_study(folder: PathLike, design: Design = FULL, *, seed: int = 0) ->
     `folder` must be new, empty, or hold this very simulation. The design `SMALL` is about the least that gives
     every analysis something to do.
     """
-    root, rng = Path(folder), np.random.default_rng(seed)
+    root, random = Path(folder), np.random.default_rng(seed)
     claim_folder(root, design, seed)
-    phylogeny, domains = Phylogeny.random(design, rng), DomainFamilies.random(design.n_domain_families, rng)
-    pool, operons = GenePool.random(design.n_families, phylogeny, domains, rng), simulate_operons(phylogeny.tree, rng)
+    phylogeny, domains = Phylogeny.drawn(design, random), DomainFamilies.drawn(design.n_domain_families, random)
+    pool, operons = (
+        GenePool.drawn(design.n_families, phylogeny, domains, random),
+        simulate_operons(phylogeny.tree, random),
+    )
 
     paths = (root / name for name in ("samples.tsv", "genomes", "domains.hmm", "clans.tsv", "true_tree.nwk"))
     samples, genomes, pfam, clans, tree = paths
     genomes.mkdir(exist_ok=True)
     annotated = {}
-    for name, genome in pool.genomes(phylogeny, rng):
+    for name, genome in pool.genomes(phylogeny, random):
         annotated[name] = _whole_genes(genome, name, pool)
         lines = gff_lines(_ending_in(operons[name], genome), name, pool.table.families, pool.products)
         _write(genomes / f"{name}.gff", b"".join(lines))
-    _write(samples, "".join(_sheet_rows(design, rng)).encode())
-    _write(pfam, library_text(domains.models(rng)))
+    _write(samples, "".join(_sheet_rows(design, random)).encode())
+    _write(pfam, library_text(domains.models(random)))
     _write(clans, "".join(domains.clan_rows()).encode())
     _write(tree, format_newick(phylogeny.tree).encode())
     return Study(samples, genomes, pfam, clans, tree, phylogeny, domains, pool, annotated)
@@ -103,9 +106,9 @@ def _ending_in(operon: Bytes, genome: SimulatedGenome) -> SimulatedGenome:
     return replace(genome, dna=dna, contig_offsets=np.append(genome.contig_offsets[:-1], len(dna)))
 
 
-def _sheet_rows(design: Design, rng: np.random.Generator) -> Iterator[str]:
+def _sheet_rows(design: Design, random: np.random.Generator) -> Iterator[str]:
     yield "genome_id\tpath\tdomain\tgenus\tdoubling_hours\n"
     for genus in design.genera:
         for strain in design.strains_of(genus):
-            hours = _HOURS_WITHOUT_BIAS * math.exp2(-_HALVINGS_PER_D * genus.d) * rng.lognormal(0, _SCATTER)
+            hours = _HOURS_WITHOUT_BIAS * math.exp2(-_HALVINGS_PER_D * genus.d) * random.lognormal(0, _SCATTER)
             yield f"{strain}\tgenomes/{strain}.gff\tBacteria\t{genus.name}\t{hours:.2f}\n"

@@ -71,18 +71,18 @@ def simulate_clade(
     """
     if n_families < 1 or (genes is not None and len(genes) < n_families):
         raise ValueError("a clade needs at least one family, and where genes are given, one for each family")
-    rng = np.random.default_rng(seed)
+    random = np.random.default_rng(seed)
     genomes = _numbered(prefix, n_genomes)
-    tree = random_tree(genomes, divergence, rng)
-    drawn = simulate_table(tree, Flux(mu, tuple(frequencies), beta, gamma, shape), n_families, Unobservable(), rng)
+    tree = random_tree(genomes, divergence, random)
+    drawn = simulate_table(tree, Flux(mu, tuple(frequencies), beta, gamma, shape), n_families, Unobservable(), random)
     table = StateTable(genomes, _numbered("family", n_families), drawn.states[np.argsort(drawn.genomes)])
-    ancestors = random_genes(n_families, rng) if genes is None else Genes.of(genes[:n_families])
+    ancestors = random_genes(n_families, random) if genes is None else Genes.of(genes[:n_families])
 
     Path(folder).mkdir(parents=True, exist_ok=True)
     files = tuple(Path(folder, f"{genome}.gff") for genome in table.genomes)
     products = [f"simulated protein {number}" for number in range(1, n_families + 1)]
     is_cut, is_annotated = np.zeros((2, n_genomes, n_families), np.bool_)
-    for genome in simulate_genomes(tree, table, ancestors, contigs, rng):
+    for genome in simulate_genomes(tree, table, ancestors, contigs, random):
         is_cut[genome.row, genome.families[genome.is_cut]] = True
         is_annotated[genome.row, genome.families[genome.is_annotated]] = True
         with files[genome.row].open("wb") as file:

@@ -115,21 +115,21 @@ def simulate_annotations(
     """
     if n_genomes < 1 or not 1 <= n_domains <= _MOST_DOMAINS:
         raise ValueError(f"a simulation needs a genome, and from 1 to {_MOST_DOMAINS:,} domains in each")
-    rng, root = np.random.default_rng(seed), Path(folder)
+    random, root = np.random.default_rng(seed), Path(folder)
     lineages = _lineages(n_genomes)
     genomes = tuple(f"genome{number:0{len(str(n_genomes))}}" for number in range(1, n_genomes + 1))
-    sizes = np.array([_SIZES[lineage[0]] for lineage in lineages]) * rng.lognormal(0, 0.3, n_genomes)
+    sizes = np.array([_SIZES[lineage[0]] for lineage in lineages]) * random.lognormal(0, 0.3, n_genomes)
     sizes = np.rint(sizes * n_domains / sizes.mean()).astype(np.int64).clip(1, _MOST_DOMAINS)
-    vocabulary = Vocabulary.random(rng)
-    planted = plant_bigrams(lineages, vocabulary, rng)
+    vocabulary = Vocabulary.drawn(random)
+    planted = plant_bigrams(lineages, vocabulary, random)
 
     (root / "annotations").mkdir(parents=True, exist_ok=True)
     suffix, text_of = {"hmmsearch": ("hmmsearch.domtblout", _domtblout), "table": ("table.tsv", _table)}[layout]
     files = tuple(root / "annotations" / f"{genome}.{suffix}" for genome in genomes)
     n_architectures, n_placed = np.zeros((2, n_genomes), np.int64)
-    for genome, proteins in simulate_proteomes(lineages, sizes, _LENGTHENING, vocabulary, planted, rng):
+    for genome, proteins in simulate_proteomes(lineages, sizes, _LENGTHENING, vocabulary, planted, random):
         n_architectures[genome], n_placed[genome] = len(proteins), (proteins != NO_DOMAIN).sum()
-        files[genome].write_bytes(text_of(genomes[genome], _hits(proteins, vocabulary, rng)))
+        files[genome].write_bytes(text_of(genomes[genome], _hits(proteins, vocabulary, random)))
 
     words = [f"CL{word + 1:04}" for word in range(N_CLANS)]
     words += [_accession(family) for family in np.flatnonzero(vocabulary.word_of >= N_CLANS).tolist()]
@@ -143,7 +143,7 @@ def simulate_annotations(
         genomes, lineages, files, n_architectures, n_placed, named, terms,
         samples=_write(root / "samples.tsv", ["genome_id\tpath\tdomain\tkingdom\tphylum\ttotal_proteins", *sheet]),
         clans=_write(root / "clans.tsv", _clan_rows(vocabulary)),
-        pfam2go=_write(root / "pfam2go.txt", _pfam2go_rows(named, terms, rng)),
+        pfam2go=_write(root / "pfam2go.txt", _pfam2go_rows(named, terms, random)),
     )  # fmt: skip
 
 
@@ -154,20 +154,20 @@ def _lineages(n_genomes: int) -> tuple[Lineage, ...]:
     return tuple(lineage for lineage, count in zip(_PHYLA, counts, strict=True) for _ in range(count))
 
 
-def _hits(proteins: Ints2, vocabulary: Vocabulary, rng: np.random.Generator) -> _Hits:
+def _hits(proteins: Ints2, vocabulary: Vocabulary, random: np.random.Generator) -> _Hits:
     """The domains and the weaker hits on them, by family as hmmsearch lists them."""
     protein, place = np.nonzero(proteins != NO_DOMAIN)
     family = proteins[protein, place]
     lengths = vocabulary.lengths[family]
     spans = np.zeros_like(proteins)
-    spans[protein, place] = lengths + rng.integers(10, 40, len(family))
+    spans[protein, place] = lengths + random.integers(10, 40, len(family))
     ends = spans.cumsum(axis=1)
     end = ends[protein, place]
-    score = 300 + (lengths * rng.uniform(1, 12, len(family))).astype(np.int64)
+    score = 300 + (lengths * random.uniform(1, 12, len(family))).astype(np.int64)
     true = np.array([protein, ends[protein, -1] + 15, family, end - lengths + 1, end, score])
-    weak = _Hits(*true[:, rng.random(len(family)) < _OVERLAPPED])
-    rival = vocabulary.families_of(vocabulary.word_of[weak.family], rng)
-    rival = np.where(rival == weak.family, rng.integers(N_FAMILIES // 2, size=len(rival)), rival)
+    weak = _Hits(*true[:, random.random(len(family)) < _OVERLAPPED])
+    rival = vocabulary.families_of(vocabulary.word_of[weak.family], random)
+    rival = np.where(rival == weak.family, random.integers(N_FAMILIES // 2, size=len(rival)), rival)
     both = np.hstack([true, weak._replace(family=rival, start=weak.start + 5, end=weak.end + 5, score=weak.score - 80)])
     return _Hits(*both[:, np.argsort(both[2].astype(np.uint16), kind="stable")])
 
@@ -241,12 +241,12 @@ def _clan_rows(vocabulary: Vocabulary) -> Iterator[str]:
 
 
 def _pfam2go_rows(
-    planted: dict[str, tuple[tuple[str, str], ...]], terms: dict[str, str], rng: np.random.Generator
+    planted: dict[str, tuple[tuple[str, str], ...]], terms: dict[str, str], random: np.random.Generator
 ) -> Iterator[str]:
     yield "!description: simulated families and terms"
-    for family in np.flatnonzero(rng.random(N_FAMILIES) < _WITH_TERMS).tolist():
+    for family in np.flatnonzero(random.random(N_FAMILIES) < _WITH_TERMS).tolist():
         accession = _accession(family)
-        for term in np.unique((_N_TERMS ** rng.random(3)).astype(np.int64)).tolist():
+        for term in np.unique((_N_TERMS ** random.random(3)).astype(np.int64)).tolist():
             yield f"Pfam:{accession} {_name(accession)} > GO:simulated function {term} ; GO:{term:07}"
     for clade, pairs in planted.items():
         for _, accession in pairs:
