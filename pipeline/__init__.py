@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from regnum.kernels.codon.genetic_code import CODONS
-    from regnum.pipeline.analyses.benchmark.api import score_metrics, score_values, simulate
     from regnum.pipeline.analyses.codon.api import codon
     from regnum.pipeline.analyses.codon.in_memory import codon_distance, codon_metrics, count_codons, rscu
     from regnum.pipeline.analyses.compare.api import compare
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from regnum.pipeline.analyses.grammar.api import grammar
     from regnum.pipeline.analyses.rrna.api import recode, rrna
     from regnum.pipeline.analyses.rrna.study import rrna_study
+    from regnum.pipeline.analyses.scoring.api import score_metrics, score_values, simulate
     from regnum.pipeline.everything import run
     from regnum.pipeline.genomes.download.databases import download_pfam, download_taxonomy
     from regnum.pipeline.genomes.download.genomes import download_genomes
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "kernels.codon.genetic_code": ["CODONS"],
-    "pipeline.analyses.benchmark.api": ["score_metrics", "score_values", "simulate"],
+    "pipeline.analyses.scoring.api": ["score_metrics", "score_values", "simulate"],
     "pipeline.analyses.codon.api": ["codon"],
     "pipeline.analyses.codon.in_memory": ["codon_distance", "codon_metrics", "count_codons", "rscu"],
     "pipeline.analyses.compare.api": ["compare"],

@@ -70,4 +70,4 @@ def sections(state: "State") -> list[Any]:
     """The modules that may have a section of the report."""
     own = [part_of(name, "section") for name in present(state)]
     compared = [part_of("compare", module) for module in ("tree_section", "unusual_section", "section")]
-    return [*own, *compared, part_of("benchmark", "section")]
+    return [*own, *compared, part_of("scoring", "section")]

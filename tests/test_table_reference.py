@@ -3,8 +3,6 @@
 from pathlib import Path
 
 from regnum.pipeline import registry
-from regnum.pipeline.analyses.benchmark.stages import RankScores, ScoreMetrics
-from regnum.pipeline.analyses.benchmark.templates import TEMPLATES
 from regnum.pipeline.analyses.compare.agreement import CompareTrees
 from regnum.pipeline.analyses.compare.profiles import QUALITY, with_headlines
 from regnum.pipeline.analyses.compare.questions import Compare
@@ -19,6 +17,8 @@ from regnum.pipeline.analyses.rrna.alignments import UNALIGNED, GatherGenomes
 from regnum.pipeline.analyses.rrna.analysis import alignment_stages
 from regnum.pipeline.analyses.rrna.options import Choices
 from regnum.pipeline.analyses.rrna.study import CountFinds, Replicates
+from regnum.pipeline.analyses.scoring.stages import RankScores, ScoreMetrics
+from regnum.pipeline.analyses.scoring.templates import TEMPLATES
 from regnum.pipeline.demo import truth
 from regnum.pipeline.engine import ledger
 from regnum.pipeline.genomes.trees import SUPPLIED_TREE

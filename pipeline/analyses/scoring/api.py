@@ -11,9 +11,9 @@ from regnum.kernels.codon.known_bias import LEVELS
 from regnum.kernels.codon.metrics import BIAS_METRICS
 from regnum.kernels.codon.simulate import spell_genes
 from regnum.kernels.stats.ranks import pairwise_auc, separation
-from regnum.pipeline.analyses.benchmark.stages import KINDS, SCORES, RankScores, ScoreMetrics, draw
-from regnum.pipeline.analyses.benchmark.templates import read_templates, template_rows
-from regnum.pipeline.analyses.benchmark.user_metrics import Metric, MetricError, Named, apply_metric, loaded
+from regnum.pipeline.analyses.scoring.stages import KINDS, SCORES, RankScores, ScoreMetrics, draw
+from regnum.pipeline.analyses.scoring.templates import read_templates, template_rows
+from regnum.pipeline.analyses.scoring.user_metrics import Metric, MetricError, Named, apply_metric, loaded
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.engine.stages import random_stream
 from regnum.pipeline.launch import launch_amendment

@@ -12,8 +12,8 @@ from regnum.kernels.codon.known_bias import CODE, LEVELS, SCENARIOS, Template, d
 from regnum.kernels.codon.metrics import BIAS_METRICS, Reference, gene_metrics
 from regnum.kernels.codon.tally import Tally
 from regnum.kernels.stats.ranks import pairwise_auc, separation
-from regnum.pipeline.analyses.benchmark.templates import TEMPLATES, stored_templates
-from regnum.pipeline.analyses.benchmark.user_metrics import Metric, MetricError, Named, apply_metric, loaded
+from regnum.pipeline.analyses.scoring.templates import TEMPLATES, stored_templates
+from regnum.pipeline.analyses.scoring.user_metrics import Metric, MetricError, Named, apply_metric, loaded
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import NOT_IN_KEY, AggregateStage, Part, PartStage, random_stream
 from regnum.storage.results.schema import Column, Kind, Rows, Table

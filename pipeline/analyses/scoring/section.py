@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure as Canvas
 
 from regnum.kernels.codon.known_bias import LEVELS
-from regnum.pipeline.analyses.benchmark.stages import SCORES
-from regnum.pipeline.analyses.benchmark.templates import SIMULATED
+from regnum.pipeline.analyses.scoring.stages import SCORES
+from regnum.pipeline.analyses.scoring.templates import SIMULATED
 from regnum.pipeline.report import drawing
 from regnum.pipeline.report.blocks import Block, Figure, Listing, Note, Section
 from regnum.pipeline.report.citations import LIU
