@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from regnum.pipeline import registry
-from regnum.pipeline.engine.job import Subject, source_at
+from regnum.pipeline.engine.subjects import Subject, source_at
 from regnum.pipeline.inputs import choose
 from regnum.pipeline.launch import Intake, Launch
 from regnum.pipeline.options import Paths, RunOptions, as_names, refuse_other_than, refuse_unknown
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Roles, Share
 from regnum.storage.errors import RefusedError
 from regnum.storage.memory import remembering
+from regnum.storage.paths import PathLike
 from regnum.storage.results.log import State
 from regnum.storage.wording import listing, some
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from regnum.pipeline.genomes.choosing import Choice, choose_genomes
 from regnum.pipeline.genomes.filters import FILTER_DEFAULTS
 from regnum.pipeline.options import ChoiceOptions, Paths, ReadingOptions, as_paths, checked, refuse_unknown
-from regnum.pipeline.results import PathLike
 from regnum.storage.errors import RefusedError
+from regnum.storage.paths import PathLike
 from regnum.storage.results.log import State
 from regnum.storage.wording import counted
 

@@ -11,7 +11,8 @@ from typing import Any
 from regnum.pipeline import registry
 from regnum.pipeline.engine.across import UnfinishedError
 from regnum.pipeline.engine.driver import amend, run_job
-from regnum.pipeline.engine.job import Amendment, Job, Subject
+from regnum.pipeline.engine.job import Amendment, Job
+from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.genomes.choosing import Choice, spare_gene_calling
 from regnum.pipeline.genomes.extras import read_extras
 from regnum.pipeline.genomes.groups import columns_of, refuse_unknown_grouping
@@ -27,10 +28,10 @@ from regnum.pipeline.options import (
     results_folder,
 )
 from regnum.pipeline.report.writing import write_report
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Cells, Share
 from regnum.storage.errors import RefusedError, RunError
-from regnum.storage.paths import absolute
+from regnum.storage.paths import PathLike, absolute
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Log
 from regnum.storage.results.schema import Rows

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.resources import Resources
 from regnum.pipeline.genomes.filters import LEVELS
-from regnum.pipeline.results import PathLike
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.sheet import column_name
+from regnum.storage.paths import PathLike
 from regnum.storage.results.folder import Folder
 
 if TYPE_CHECKING:

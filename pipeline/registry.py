@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from regnum.pipeline.engine.job import Analysis, Stages, StagesOf, Step
-    from regnum.pipeline.genomes.offers import Offer
+    from regnum.pipeline.offers import Offer
     from regnum.pipeline.shares import Share
     from regnum.storage.results.log import State
     from regnum.storage.results.snapshot import Snapshot

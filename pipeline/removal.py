@@ -6,8 +6,9 @@ from regnum.pipeline import registry
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.launch import launch_amendment
 from regnum.pipeline.options import as_names
-from regnum.pipeline.results import PathLike, Results, open_results
+from regnum.pipeline.results import Results, open_results
 from regnum.storage.errors import RefusedError
+from regnum.storage.paths import PathLike
 from regnum.storage.results.log import State
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 from regnum.pipeline.engine.notes import notes_in
 from regnum.pipeline.engine.provenance import abridged
 from regnum.storage.errors import ChangedError, RefusedError
-from regnum.storage.paths import absolute, exists, is_url
+from regnum.storage.outputs import file_at
+from regnum.storage.paths import PathLike, absolute, exists, is_url
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.lease import Holder, current_holder
 from regnum.storage.results.log import Failure, Log
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
     from regnum.pipeline.engine.driver import Summary
 
-PathLike = str | os.PathLike[str]
 Format = Literal["tsv", "csv"]
 T = TypeVar("T")
 REPORT = "report.html"
@@ -215,25 +214,6 @@ def warnings_in(snapshot: Snapshot, genomes: Collection[str] | None = None) -> l
         if first != genome and (genomes is None or genome in genomes):
             found.append((genome, f"its files have the same content as those of {first}"))
     return sorted(found)
-
-
-def replacing(output: PathLike, *, overwrite: bool) -> AbstractContextManager[BinaryIO]:
-    """A file of the user's to write text to. It appears whole, or not at all."""
-    from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES
-
-    name = os.path.basename(path := absolute(output))
-    if (exists(path) or os.path.islink(path)) and not overwrite:
-        raise RefusedError(f"{os.fspath(output)} exists. Add --overwrite to replace it.")
-    if name.lower().endswith(COMPRESSION_SUFFIXES):
-        raise RefusedError(
-            f"the output is plain text. Name it {os.path.splitext(name)[0]}, and compress it afterwards."
-        )
-    return file_at(path)
-
-
-def file_at(path: PathLike) -> AbstractContextManager[BinaryIO]:
-    parent, name = os.path.split(absolute(path))
-    return Folder.at(parent).replacing(name)
 
 
 def open_results(path: PathLike) -> Results:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from regnum.pipeline.engine.job import Analysis, StagesOf, Subject
+from regnum.pipeline.engine.job import Analysis, StagesOf
+from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.genomes.extras import ExtraTable
-from regnum.pipeline.results import PathLike
+from regnum.storage.paths import PathLike
 from regnum.storage.results.schema import Rows
 
 Cells = Mapping[str, Mapping[str, str]]  # the sheet's, by genome

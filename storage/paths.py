@@ -19,6 +19,8 @@ from regnum.storage.remote.requests import DeniedError, RejectedError, bucket_of
 from regnum.storage.remote.secrets import refuse_secret
 from regnum.storage.remote.threads import map_requests
 
+PathLike = str | os.PathLike[str]
+
 _WORTH_A_LISTING = 50  # objects under one prefix
 
 
@@ -26,7 +28,7 @@ def is_url(path: str) -> bool:
     return "://" in path and not path.startswith("/")
 
 
-def absolute(path: str | os.PathLike[str]) -> str:
+def absolute(path: PathLike) -> str:
     """The form in which a path is shown and stored."""
     text = os.fspath(path).removeprefix("file://")
     if text.startswith("s3:") and not re.match("s3://[^/]", text):
@@ -34,7 +36,7 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return _normal(text) if is_url(text) else os.path.abspath(text)
 
 
-def local(path: str | os.PathLike[str]) -> Path:
+def local(path: PathLike) -> Path:
     """For the few commands that write only to a disk."""
     if is_url(place := absolute(path)):
         raise RefusedError(f"{place}: this command writes to a local folder. Give one, and upload it afterwards.")

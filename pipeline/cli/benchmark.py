@@ -86,7 +86,7 @@ def simulate(*, output: str | None, overwrite: bool, **arguments: Any) -> None:
         return
     from xopen import xopen
 
-    from regnum.pipeline.results import file_at
+    from regnum.storage.outputs import file_at
 
     with file_at(output) as file:
         if output.lower().endswith(".gz"):

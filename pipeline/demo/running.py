@@ -17,8 +17,8 @@ from regnum.pipeline.everything import run
 from regnum.pipeline.launch import launch_amendment
 from regnum.pipeline.options import progress_of, results_folder
 from regnum.pipeline.report.source import Source
-from regnum.pipeline.results import PathLike, Results
-from regnum.storage.paths import local
+from regnum.pipeline.results import Results
+from regnum.storage.paths import PathLike, local
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.results.sql import connect
 

@@ -15,9 +15,9 @@ from regnum.pipeline.demo.design import FULL, Design, Phylogeny
 from regnum.pipeline.demo.domains import DomainFamilies, library_text
 from regnum.pipeline.demo.genes import GenePool
 from regnum.pipeline.demo.ribosomes import simulate_operons
-from regnum.pipeline.results import PathLike
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick
+from regnum.storage.paths import PathLike
 
 _MARKER = "SIMULATED.txt"
 _HOURS_WITHOUT_BIAS, _HALVINGS_PER_D, _SCATTER = 8.0, 4.0, 0.15  # of the doubling time

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from regnum.pipeline.engine.job import Reader, Stages, Subject
+from regnum.pipeline.engine.job import Stages
 from regnum.pipeline.engine.stages import GenomeStage
+from regnum.pipeline.engine.subjects import Reader, Subject
 from regnum.storage.results.log import State
 from regnum.storage.results.schema import Table
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.fused import Fused
-from regnum.pipeline.engine.job import LeftOutError, SharedRead, Subject
 from regnum.pipeline.engine.plan import Assignment
 from regnum.pipeline.engine.stages import GenomeStage
+from regnum.pipeline.engine.subjects import LeftOutError, SharedRead, Subject
 from regnum.pipeline.engine.watchdog import OverdueError, Patience, Watchdog
 from regnum.storage.errors import InputError, RunError
 from regnum.storage.paths import stop_if_of_the_machine

@@ -7,7 +7,8 @@ from typing import Any
 
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.fused import Fused
-from regnum.pipeline.engine.job import Job, Reader, Subject, source_at
+from regnum.pipeline.engine.job import Job
+from regnum.pipeline.engine.subjects import Reader, Subject, source_at
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.results.log import Commit, Source, State
 from regnum.storage.wording import listing

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from regnum.pipeline.engine.job import SharedRead, Subject
+from regnum.pipeline.engine.subjects import SharedRead, Subject
 from regnum.pipeline.genomes.reading import FileReader, GenomeFiles
 from regnum.storage.formats.annotation import Parts
 from regnum.storage.formats.dna import Dna

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import compress
 
-from regnum.pipeline.engine.job import source_at
+from regnum.pipeline.engine.subjects import source_at
 from regnum.pipeline.genomes.ids import folder_name_of, same_id
 from regnum.pipeline.genomes.names import ACCESSION, UNKNOWN_SUFFIX, is_default_prefix, parse_name, uncompressed
 from regnum.pipeline.genomes.roles import Files

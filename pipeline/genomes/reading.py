@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import ClassVar
 
 from regnum.kernels.text.spans import Spans
-from regnum.pipeline.engine.job import LeftOutError, Reader, Recall, SharedRead, Subject
 from regnum.pipeline.engine.stages import NOT_IN_KEY, G, digest
+from regnum.pipeline.engine.subjects import LeftOutError, Reader, Recall, SharedRead, Subject
 from regnum.pipeline.genomes import calling
 from regnum.pipeline.genomes.content import NO_CODONS, ONLY_HITS, check_letters
 from regnum.pipeline.genomes.genome import Genome

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from regnum.pipeline.engine.job import source_at
+from regnum.pipeline.engine.subjects import source_at
 from regnum.pipeline.genomes.names import Name, uncompressed
 from regnum.storage.errors import InputError
 from regnum.storage.formats.sniff import Format, gff_has_cds, sniff, survey_gff

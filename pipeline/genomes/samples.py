@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from regnum.kernels.codon.genetic_code import CODE_NUMBERS
-from regnum.pipeline.engine.job import Subject, source_at
+from regnum.pipeline.engine.subjects import Subject, source_at
 from regnum.pipeline.genomes.domain_files import ROLE, DomainFiles, id_of, may_hold_hits
 from regnum.pipeline.genomes.finding import add_dna_from_beside, find_genomes
 from regnum.pipeline.genomes.names import UNKNOWN_SUFFIX, Name, is_default_prefix, parse_name

@@ -8,8 +8,9 @@ import xxhash
 
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.stages import digest
-from regnum.pipeline.results import REPORT, PathLike, Results, open_results
+from regnum.pipeline.results import REPORT, Results, open_results
 from regnum.storage.errors import RunError, StorageError
+from regnum.storage.paths import PathLike
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.snapshot import Snapshot
 

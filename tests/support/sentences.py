@@ -13,10 +13,11 @@ import pandas as pd
 from regnum.kernels.domains.entropy import describe
 from regnum.pipeline.analyses.grammar.tables import BIGRAMS, END, ENTROPY, START
 from regnum.pipeline.engine.driver import run_job
-from regnum.pipeline.engine.job import Analysis, Job, Stages, Subject, source_at
+from regnum.pipeline.engine.job import Analysis, Job, Stages
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.resources import Resources
 from regnum.pipeline.engine.stages import GenomeStage
+from regnum.pipeline.engine.subjects import Subject, source_at
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.store import Store
 from support.toy import TextReader

@@ -12,10 +12,11 @@ from typing import ClassVar
 import numpy as np
 
 from regnum.pipeline.engine.driver import run_job
-from regnum.pipeline.engine.job import Analysis, Job, Reader, Stages, Subject, source_at
+from regnum.pipeline.engine.job import Analysis, Job, Stages
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.resources import Resources
 from regnum.pipeline.engine.stages import AggregateStage, GenomeStage, Part, PartStage
+from regnum.pipeline.engine.subjects import Reader, Subject, source_at
 from regnum.storage.results.arrays import Layout, Tile
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.schema import GENOME_ID, Array, Column, Kind, Table, to_numpy

@@ -9,9 +9,10 @@ from regnum.pipeline.analyses.codon.extras import EXTRA_TABLES
 from regnum.pipeline.analyses.codon.kingdom.amino_acids import CENTRES
 from regnum.pipeline.launch import Launch
 from regnum.pipeline.options import Paths, RunOptions, refuse_other_than, refuse_unknown
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Share, without_genes
 from regnum.storage.memory import remembering
+from regnum.storage.paths import PathLike
 from regnum.storage.results.snapshot import Snapshot
 
 

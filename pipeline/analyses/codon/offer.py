@@ -5,7 +5,7 @@ from regnum.pipeline.analyses.codon.analysis import ANALYSIS
 from regnum.pipeline.analyses.codon.distance import DISTANCE
 from regnum.pipeline.analyses.codon.references import REFERENCES
 from regnum.pipeline.analyses.codon.summaries import GENOME_METRICS
-from regnum.pipeline.genomes.offers import Headline, Offer
+from regnum.pipeline.offers import Headline, Offer
 from regnum.storage.results.log import State
 
 _HEADLINES = (

@@ -17,7 +17,7 @@ from regnum.pipeline.analyses.compare.trees import PlacedTree, made_trees, table
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.stages import NOT_IN_KEY, Part, PartStage, random_stream
 from regnum.pipeline.genomes.groups import Samples
-from regnum.pipeline.genomes.offers import TreeSource
+from regnum.pipeline.offers import TreeSource
 from regnum.storage.formats.gtdb import RANKS
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot

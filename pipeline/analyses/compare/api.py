@@ -11,8 +11,9 @@ from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.genomes.groups import GROUPING_DEFAULTS, Samples, refuse_unknown_grouping
 from regnum.pipeline.launch import given_tree, launch_amendment
 from regnum.pipeline.options import KinshipOptions, WorkOptions, as_names, checked, progress_of, refuse_unknown
-from regnum.pipeline.results import PathLike, Results, open_results
+from regnum.pipeline.results import Results, open_results
 from regnum.storage.errors import RefusedError
+from regnum.storage.paths import PathLike
 from regnum.storage.results.schema import Rows
 from regnum.storage.results.snapshot import Snapshot
 

@@ -12,7 +12,7 @@ from regnum.kernels.phylo.subtrees import close_groups
 from regnum.kernels.phylo.tree import Tree
 from regnum.pipeline.analyses.compare.trees import PlacedTree, made_trees, users_tree
 from regnum.pipeline.genomes.groups import ALL
-from regnum.pipeline.genomes.offers import TreeSource
+from regnum.pipeline.offers import TreeSource
 from regnum.storage.results.snapshot import Snapshot
 
 

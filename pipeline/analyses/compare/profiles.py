@@ -14,8 +14,8 @@ from regnum.pipeline.analyses.compare.traits import TRAITS, own_cells
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.stages import NOT_IN_KEY, AggregateStage, Part
 from regnum.pipeline.genomes.groups import Samples
-from regnum.pipeline.genomes.offers import Headline
 from regnum.pipeline.genomes.quality import GENOMES
+from regnum.pipeline.offers import Headline
 from regnum.storage.formats.gtdb import RANKS
 from regnum.storage.formats.sheet import is_missing, parse_numbers
 from regnum.storage.results.log import State

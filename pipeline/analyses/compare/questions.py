@@ -25,7 +25,7 @@ from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import NOT_IN_KEY, AggregateStage, Part
 from regnum.pipeline.genomes.groups import Samples
-from regnum.pipeline.genomes.offers import TreeSource
+from regnum.pipeline.offers import TreeSource
 from regnum.storage.results.log import State
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.snapshot import Snapshot

@@ -7,8 +7,8 @@ import numpy as np
 
 from regnum.kernels.arrays import Ints
 from regnum.pipeline import registry
-from regnum.pipeline.genomes.offers import MadeTree, TreeSource
 from regnum.pipeline.genomes.trees import SUPPLIED_TREE, stored_tree
+from regnum.pipeline.offers import MadeTree, TreeSource
 from regnum.storage.results.log import State
 from regnum.storage.results.schema import Table
 from regnum.storage.results.snapshot import Snapshot

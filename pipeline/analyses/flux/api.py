@@ -11,7 +11,8 @@ from regnum.pipeline.analyses.flux.grouping import Grouping
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_genomes
 from regnum.pipeline.analyses.flux.options import STATE_DEFAULTS, CladeOptions, checked_choices
 from regnum.pipeline.analyses.flux.supplied import TableOptions, read_supplied
-from regnum.pipeline.engine.job import Amendment, Subject
+from regnum.pipeline.engine.job import Amendment
+from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.launch import Launch, launch_amendment
 from regnum.pipeline.options import (
     ChoiceOptions,
@@ -23,11 +24,12 @@ from regnum.pipeline.options import (
     progress_of,
     refuse_unknown,
 )
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Share
 from regnum.pipeline.units import as_stored, checked_name, name_of_file, origin_of
 from regnum.storage.errors import RefusedError
 from regnum.storage.memory import remembering
+from regnum.storage.paths import PathLike
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import State
 from regnum.storage.results.schema import Rows

@@ -8,10 +8,12 @@ from regnum.kernels.flux.states import StateTable
 from regnum.pipeline.analyses.flux.families import MEMBERS
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_states
 from regnum.pipeline.options import refuse_other_than
-from regnum.pipeline.results import PathLike, Results, open_results, replacing
+from regnum.pipeline.results import Results, open_results
 from regnum.pipeline.units import as_stored
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats import pangenome_export as writing
+from regnum.storage.outputs import replacing
+from regnum.storage.paths import PathLike
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.wording import listing
 

@@ -6,7 +6,7 @@ from functools import partial
 from regnum.pipeline.analyses.flux.headlines import HEADLINES, clades_of_genomes
 from regnum.pipeline.analyses.flux.matrix import COUNTS, GENOMES
 from regnum.pipeline.analyses.flux.trees import CONTENT_TREES, TREES
-from regnum.pipeline.genomes.offers import NEGLIGIBLE_LENGTH, Headline, MadeTree, Offer, TreeSource
+from regnum.pipeline.offers import NEGLIGIBLE_LENGTH, Headline, MadeTree, Offer, TreeSource
 from regnum.storage.formats.newick import parse_newick
 from regnum.storage.results.log import State
 from regnum.storage.results.snapshot import Snapshot

@@ -13,9 +13,9 @@ from regnum.kernels.flux.options import MODELS
 from regnum.kernels.flux.states import Coding, Unobservable
 from regnum.kernels.homology.thresholds import PRESETS, SEEDS, Thresholds
 from regnum.pipeline.options import as_names, refuse_other_than
-from regnum.pipeline.results import PathLike
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick, read_tree
+from regnum.storage.paths import PathLike
 
 CODINGS: tuple[Coding, ...] = get_args(Coding)
 UNOBSERVABLE = ("no_present", "all_absent", "constant", "none")

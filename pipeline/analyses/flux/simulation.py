@@ -13,7 +13,7 @@ from regnum.kernels.flux.genomes_evolution import Genes, random_genes, random_tr
 from regnum.kernels.flux.simulation import Flux, simulate_table
 from regnum.kernels.flux.states import PRESENT, StateTable, Unobservable
 from regnum.kernels.phylo.tree import Tree
-from regnum.pipeline.results import PathLike
+from regnum.storage.paths import PathLike
 
 _LINE = 60  # bases
 

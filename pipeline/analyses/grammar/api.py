@@ -10,16 +10,17 @@ from regnum.kernels.domains.cross_entropy import FORMS
 from regnum.pipeline.analyses.grammar.analysis import ANALYSIS
 from regnum.pipeline.analyses.grammar.references import NoClansError, References
 from regnum.pipeline.analyses.grammar.searching import Mode
-from regnum.pipeline.engine.job import Subject
+from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.extras import ExtraTable
 from regnum.pipeline.genomes.groups import columns_of, refuse_unknown_grouping
 from regnum.pipeline.launch import Launch
 from regnum.pipeline.options import Paths, RunOptions, as_column, refuse_other_than, refuse_unknown
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Cells, Roles, Share
 from regnum.storage.errors import RefusedError
 from regnum.storage.memory import remembering
+from regnum.storage.paths import PathLike
 from regnum.storage.results.snapshot import Snapshot
 
 _WORDS = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from regnum.pipeline.analyses.grammar.distances import TREES
 from regnum.pipeline.analyses.grammar.tables import ENTROPY
-from regnum.pipeline.genomes.offers import Headline, MadeTree, Offer, TreeSource
+from regnum.pipeline.offers import Headline, MadeTree, Offer, TreeSource
 from regnum.storage.formats.newick import parse_newick
 from regnum.storage.results.log import State
 from regnum.storage.results.snapshot import Snapshot

@@ -7,8 +7,8 @@ from typing import Any
 from regnum.pipeline.analyses.grammar.entropies import CUTOFFS
 from regnum.pipeline.analyses.grammar.search import SEARCHED
 from regnum.pipeline.analyses.grammar.tables import ENTROPY, FAMILY_TERMS, WORDS
-from regnum.pipeline.engine.job import Subject
 from regnum.pipeline.engine.stages import digest
+from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.options import progress_of
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.hmm_library import describe_library

@@ -18,7 +18,7 @@ from regnum.kernels.domains.simulation import (
     plant_bigrams,
     simulate_proteomes,
 )
-from regnum.pipeline.results import PathLike
+from regnum.storage.paths import PathLike
 
 # Genomes of each domain, kingdom and phylum at the paper's size. A small simulation fills the first ones first.
 _PHYLA = {

@@ -28,7 +28,7 @@ from regnum.pipeline.options import (
     refuse_unknown,
     results_folder,
 )
-from regnum.pipeline.results import PathLike, Results, replacing
+from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Share, without_genes
 from regnum.pipeline.units import as_stored, checked_name, name_of_file, origin_of
 from regnum.storage.errors import InputError, RefusedError
@@ -36,6 +36,8 @@ from regnum.storage.formats.coded import read_coded, write_coded_fasta, write_co
 from regnum.storage.formats.rna import read_structure
 from regnum.storage.formats.stockholm import write_stockholm
 from regnum.storage.memory import remembering
+from regnum.storage.outputs import replacing
+from regnum.storage.paths import PathLike
 from regnum.storage.results.folder import Folder
 from regnum.storage.results.log import Log, in_unit
 from regnum.storage.results.snapshot import Snapshot

@@ -5,7 +5,7 @@ from functools import partial
 
 from regnum.pipeline.analyses.rrna.per_genome import GENOMES
 from regnum.pipeline.analyses.rrna.trees import PREFERRED, TREES, shortest_branch
-from regnum.pipeline.genomes.offers import Headline, MadeTree, Offer, TreeSource
+from regnum.pipeline.offers import Headline, MadeTree, Offer, TreeSource
 from regnum.storage.formats.newick import parse_newick
 from regnum.storage.results.log import State
 from regnum.storage.results.snapshot import Snapshot

@@ -8,11 +8,10 @@ from typing import Any, Literal, TypedDict
 
 from regnum.pipeline.analyses.rrna.default_models import default_names
 from regnum.pipeline.options import as_names, checked, refuse_other_than
-from regnum.pipeline.results import PathLike
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.newick import format_newick, read_tree
 from regnum.storage.formats.paml import read_paml
-from regnum.storage.paths import exists
+from regnum.storage.paths import PathLike, exists
 
 ESTIMATORS = ("neighbours", "windows", "pairs")
 METHODS = ("nj", "ml", "dna_nj", "dna_ml", "otrna_nj")

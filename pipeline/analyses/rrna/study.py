@@ -14,9 +14,10 @@ from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage, random_stream
 from regnum.pipeline.launch import launch_amendment
 from regnum.pipeline.options import WorkOptions, checked, refuse_unknown, results_folder
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick, parse_newick
+from regnum.storage.paths import PathLike
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 

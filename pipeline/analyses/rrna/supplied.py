@@ -25,7 +25,6 @@ from regnum.pipeline.analyses.rrna.options import MOST_ROWS
 from regnum.pipeline.analyses.rrna.profiles import MOLECULES, PROFILES
 from regnum.pipeline.genomes.groups import as_names_of_groups, telling_rank
 from regnum.pipeline.genomes.matching import match_labels_of
-from regnum.pipeline.results import PathLike
 from regnum.storage.errors import InputError
 from regnum.storage.formats.coded import read_coded
 from regnum.storage.formats.compressed import open_content
@@ -33,7 +32,7 @@ from regnum.storage.formats.dna import Dna
 from regnum.storage.formats.gtdb import RANKS, parse_lineage
 from regnum.storage.formats.rna import Holding, read_rna_fasta, read_structural_alignment, what_rna_file_holds
 from regnum.storage.formats.sheet import column_name, read_sheet
-from regnum.storage.paths import absolute, is_file
+from regnum.storage.paths import PathLike, absolute, is_file
 from regnum.storage.results.schema import Rows
 from regnum.storage.results.snapshot import Snapshot
 

@@ -28,9 +28,10 @@ from regnum.pipeline.options import (
     refuse_unknown,
     results_folder,
 )
-from regnum.pipeline.results import PathLike, Results
+from regnum.pipeline.results import Results
 from regnum.storage.errors import InputError, RefusedError, RunError
 from regnum.storage.formats.sheet import parse_numbers, read_sheet
+from regnum.storage.paths import PathLike
 from regnum.storage.wording import listing
 
 MOST_SEQUENCES = 100_000  # per level; a task holds a value of every metric for 42 times as many

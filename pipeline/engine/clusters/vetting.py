@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from regnum.pipeline.engine.job import source_at
+from regnum.pipeline.engine.subjects import source_at
 from regnum.pipeline.engine.version import build
 from regnum.storage.errors import RegnumError
 from regnum.storage.results.folder import Folder

@@ -1,6 +1,5 @@
 """Download the NCBI taxonomy and Pfam."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,14 +11,14 @@ from regnum.pipeline.genomes.download.client import Client
 from regnum.pipeline.genomes.download.target import open_target
 from regnum.pipeline.genomes.download.transfer import fetch_listing
 from regnum.storage.errors import RefusedError
-from regnum.storage.paths import local
+from regnum.storage.paths import PathLike, local
 
 TAXDUMP = "taxdump.tar.gz"
 PFAM_FILES = ("Pfam-A.hmm.gz", "Pfam-A.clans.tsv.gz")
 
 
 def download_taxonomy(
-    output: str | os.PathLike[str],
+    output: PathLike,
     *,
     base_url: str = NCBI_URL,
     rate: float = REQUESTS_PER_SECOND,
@@ -34,7 +33,7 @@ def download_taxonomy(
 
 
 def download_pfam(
-    output: str | os.PathLike[str],
+    output: PathLike,
     *,
     release: str = "current",
     base_url: str = PFAM_URL,

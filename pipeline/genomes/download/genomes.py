@@ -20,14 +20,12 @@ from regnum.pipeline.genomes.download.target import Target, open_target
 from regnum.pipeline.genomes.download.wanted import parse_accessions, read_accessions, taxids_below
 from regnum.storage.errors import RefusedError, RunError
 from regnum.storage.formats.taxdump import read_taxdump
-from regnum.storage.paths import local
+from regnum.storage.paths import PathLike, local
 from regnum.storage.wording import counted, listing, printable
 
 SUMMARY = "assembly_summary.txt"
 FAILURES = "download_failures.tsv"
 MAX_OUTAGES_IN_A_ROW = 20
-
-StrPath = str | os.PathLike[str]
 
 
 @dataclass
@@ -46,19 +44,19 @@ class Download:
 
 
 def download_genomes(
-    output: StrPath,
+    output: PathLike,
     *,
     taxa: str | int | Iterable[str | int] = (),
     accessions: str | Iterable[str] = (),
-    from_file: StrPath | None = None,
+    from_file: PathLike | None = None,
     source: str = "refseq",
     group: str | None = None,
     levels: str | Iterable[str] = (),
     reference_only: bool = False,
     one_per_species: bool = False,
     files: str = "gff",
-    taxdump: StrPath | None = None,
-    cache: StrPath | None = None,
+    taxdump: PathLike | None = None,
+    cache: PathLike | None = None,
     base_url: str = choices.NCBI_URL,
     connections: int = choices.CONNECTIONS,
     rate: float = choices.REQUESTS_PER_SECOND,

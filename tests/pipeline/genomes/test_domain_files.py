@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from regnum.pipeline import RefusedError, inspect, read_genome
-from regnum.pipeline.engine.job import SharedRead
+from regnum.pipeline.engine.subjects import SharedRead
 from regnum.pipeline.genomes.choosing import spare_gene_calling
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.extras import read_extras

@@ -10,7 +10,7 @@ from regnum.pipeline import codon, compare, flux, grammar, open_results, registr
 from regnum.pipeline.analyses.rrna.per_genome import GENOMES
 from regnum.pipeline.demo.design import SMALL
 from regnum.pipeline.demo.study import simulate_study
-from regnum.pipeline.genomes.offers import Headline, MadeTree, Offer, TreeSource
+from regnum.pipeline.offers import Headline, MadeTree, Offer, TreeSource
 from regnum.storage.formats.newick import read_tree
 from support.pages import figures_of, text_of
 

@@ -6,7 +6,7 @@ import pytest
 from regnum.kernels.stats.regression import pgls
 from regnum.pipeline.analyses.compare.kinship import Kinship
 from regnum.pipeline.genomes.groups import ALL
-from regnum.pipeline.genomes.offers import MadeTree, TreeSource
+from regnum.pipeline.offers import MadeTree, TreeSource
 from regnum.storage.formats.newick import format_newick, parse_newick
 from support.kinship import brownian, random_tree
 from support.trees import in_preorder
