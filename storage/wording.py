@@ -17,6 +17,12 @@ def some(n: int, noun: str, example: str) -> str:
     return example if n == 1 else f"{counted(n, noun)}, such as {example}"
 
 
+def with_examples(what: str, noun: str, finding: str, items: Sequence[str], most: int = 5) -> list[str]:
+    """One line that counts the items and names the first few, or no line if there are none."""
+    examples = ", ".join(items[:most]) + (", ..." if len(items) > most else "")
+    return [f"{what}: {counted(len(items), noun)} {finding} ({examples})"] if items else []
+
+
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from regnum.pipeline.genomes.names import parse_name
 from regnum.storage.errors import InputError, RefusedError
-from regnum.storage.wording import counted, listing
+from regnum.storage.wording import listing, with_examples
 
 _ACCESSION = re.compile(r"(?:RS_|GB_)?(?P<accession>GC[AF]_(?P<digits>\d{9})(?:\.\d+)?)(?!\d)")
 
@@ -26,16 +26,10 @@ class Matches:
         """Lines for the user, each beginning with `what`: the file or thing that the labels came from."""
         pairs = [f"{genome_id} = {label}" for genome_id, label in self.loose.items()]
         return [
-            *note(what, "genome", "matched loosely", pairs),
-            *note(what, "genome", "not found", self.unmatched_genomes),
-            *note(what, "label", "matched no genome", self.unmatched_labels),
+            *with_examples(what, "genome", "matched loosely", pairs),
+            *with_examples(what, "genome", "not found", self.unmatched_genomes),
+            *with_examples(what, "label", "matched no genome", self.unmatched_labels),
         ]
-
-
-def note(what: str, noun: str, finding: str, items: Sequence[str], most: int = 5) -> list[str]:
-    """One line that counts the items and names the first few, or no line if there are none."""
-    examples = ", ".join(items[:most]) + (", ..." if len(items) > most else "")
-    return [f"{what}: {counted(len(items), noun)} {finding} ({examples})"] if items else []
 
 
 def match_labels(labels: Iterable[str], genome_ids: Collection[str]) -> Matches:

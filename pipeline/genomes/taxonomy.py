@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
 
-from regnum.pipeline.genomes.matching import match_labels_of, nine_digits, note
+from regnum.pipeline.genomes.matching import match_labels_of, nine_digits
 from regnum.storage.errors import InputError, RefusedError
 from regnum.storage.formats.assembly_summary import ACCESSION, read_assembly_summary
 from regnum.storage.formats.compressed import open_content
 from regnum.storage.formats.datasets_report import read_datasets_report
 from regnum.storage.formats.gtdb import RANKS, Classified, parse_lineage, read_gtdb
-from regnum.storage.wording import listing
+from regnum.storage.wording import listing, with_examples
 
 _Rows = dict[str, dict[str, str]]  # by genome id
 _Metadata = Mapping[str, Mapping[str, str]]
@@ -89,7 +89,9 @@ def _from_gtdb(paths: Sequence[str], genome_ids: Collection[str]) -> tuple[_Rows
             "completeness": row.completeness,
             "contamination": row.contamination,
         }
-    return found, matches.notes("GTDB taxonomy") + note("GTDB taxonomy", "genome", "unclassified", unclassified)
+    return found, matches.notes("GTDB taxonomy") + with_examples(
+        "GTDB taxonomy", "genome", "unclassified", unclassified
+    )
 
 
 def _merge(path: str, earlier: Classified, later: Classified) -> Classified:
@@ -124,10 +126,10 @@ def _from_ncbi(path: str, metadata: _Metadata) -> tuple[_Rows, list[str]]:
         else:
             unnamed.append(genome_id)
     return found, [
-        *note("NCBI taxonomy", "genome", "matched loosely", loose),
-        *note("NCBI taxonomy", "genome", "not found", unknown),
-        *note("NCBI taxonomy", "genome", "with a name of several taxa; give a taxid in the sheet", ambiguous),
-        *note("NCBI taxonomy", "genome", "with no taxid or organism; give one in the sheet", unnamed),
+        *with_examples("NCBI taxonomy", "genome", "matched loosely", loose),
+        *with_examples("NCBI taxonomy", "genome", "not found", unknown),
+        *with_examples("NCBI taxonomy", "genome", "with a name of several taxa; give a taxid in the sheet", ambiguous),
+        *with_examples("NCBI taxonomy", "genome", "with no taxid or organism; give one in the sheet", unnamed),
     ]
 
 
@@ -147,8 +149,8 @@ def _complete(rows: _Rows, found: _Metadata, source: str) -> list[str]:
         row.update({column: value for column, value in additions.items() if not row.get(column)})
     what = f"{source.upper()} taxonomy"
     return [
-        *note(what, "genome", "with some ranks from the sheet and the others from here", completed),
-        *note(what, "genome", "left with the sheet's ranks alone, which disagree", contradicted),
+        *with_examples(what, "genome", "with some ranks from the sheet and the others from here", completed),
+        *with_examples(what, "genome", "left with the sheet's ranks alone, which disagree", contradicted),
     ]
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from regnum.kernels.arrays import Ints
 from regnum.kernels.phylo import rooting
 from regnum.kernels.phylo.tree import Tree
-from regnum.pipeline.genomes.matching import Matches, match_labels_of, note
+from regnum.pipeline.genomes.matching import Matches, match_labels_of
 from regnum.storage.errors import InputError
 from regnum.storage.formats.newick import read_tree
 from regnum.storage.results.schema import Column, Kind, Rows, Table, to_numpy
 from regnum.storage.results.snapshot import Snapshot
-from regnum.storage.wording import counted
+from regnum.storage.wording import counted, with_examples
 
 SUPPLIED_TREE = Table(
     "supplied_tree",
@@ -122,7 +122,7 @@ def _matched(tree: Tree, path: str, genome_ids: Collection[str], notes: list[str
         examples = f"a tip is named {tree.tip_labels[0]!r} and a genome {min(genome_ids, default='')!r}"
         raise InputError(path, f"no tip matches a genome: {examples}. Name the tips after the genomes' ids or files.")
     notes += replace(matches, unmatched_labels=[]).notes(path)
-    notes += note(path, "tip", "pruned for matching no genome", matches.unmatched_labels)
+    notes += with_examples(path, "tip", "pruned for matching no genome", matches.unmatched_labels)
     return matches
 
 

@@ -17,7 +17,7 @@ from regnum.storage.formats.compressed import Stream
 from regnum.storage.formats.dna import Chunk, Dna
 from regnum.storage.formats.fasta import dna_chunks
 from regnum.storage.formats.gff_pieces import gather_pieces, is_gene, reading_order
-from regnum.storage.formats.gff_rows import CDS_TYPES, GffFile, Rows
+from regnum.storage.formats.gff_rows import CDS_TYPES, GffFile, GffRows
 
 _PLUS, _MINUS = b"+-"
 
@@ -120,7 +120,7 @@ def _place_sequences(names: Spans, is_cds: Mask, dna: Dna, path: str) -> Ints:
     return sequence
 
 
-def _selenocysteines(rows: Rows, cds: Rows) -> Ints:
+def _selenocysteines(rows: GffRows, cds: GffRows) -> Ints:
     """Ensembl declares each in a row of its own."""
     declared = rows[rows.type.equals("Selenocysteine", "stop_codon_redefined_as_selenocysteine")]
     transcripts, own = (declared.id, cds.id) if rows.is_gtf.any() else (declared.parent, cds.parent)

@@ -9,7 +9,7 @@ from regnum.kernels.arrays import Ints, Mask, Vector
 from regnum.kernels.text.spans import Spans
 from regnum.storage import limits
 from regnum.storage.errors import InputError
-from regnum.storage.formats.gff_rows import Rows
+from regnum.storage.formats.gff_rows import GffRows
 
 _MINUS = ord("-")
 
@@ -35,7 +35,7 @@ class _Links:
     identity: Ints  # the same for links to one parent, whether or not it has a row; -1 for an empty link
 
 
-def gather_pieces(rows: Rows, is_cds: Mask, sequence: Ints, path: str) -> Pieces:
+def gather_pieces(rows: GffRows, is_cds: Mask, sequence: Ints, path: str) -> Pieces:
     return _gtf_pieces(rows, is_cds, sequence) if rows.is_gtf.any() else _gff_pieces(rows, is_cds, sequence, path)
 
 
@@ -43,7 +43,7 @@ def is_gene(types: Spans) -> Mask:
     return types.tail(4).equals("gene")
 
 
-def _gff_pieces(rows: Rows, is_cds: Mask, sequence: Ints, path: str) -> Pieces:
+def _gff_pieces(rows: GffRows, is_cds: Mask, sequence: Ints, path: str) -> Pieces:
     """The ID alone does not tell which rows are one CDS: NCBI gives separate copies of a protein the same one."""
     gene_rows = np.append(is_gene(rows.type), False)
     links = _links(rows, is_cds, gene_rows[:-1], sequence)
@@ -71,7 +71,7 @@ def _gff_pieces(rows: Rows, is_cds: Mask, sequence: Ints, path: str) -> Pieces:
     return Pieces(row, cds, gene, ancestors, names.only(to_transcript[chosen] & ~rows.locus_tag.is_filled[row]))
 
 
-def _links(rows: Rows, is_cds: Mask, is_gene_row: Mask, sequence: Ints) -> _Links:
+def _links(rows: GffRows, is_cds: Mask, is_gene_row: Mask, sequence: Ints) -> _Links:
     """IDs repeat. A parent on the child's own sequence goes first; then a CDS takes a transcript, and that a gene."""
     names, child = rows.parent.split(",")
     names = names.strip()
@@ -99,7 +99,7 @@ def _row_with(keys: Ints, among: Mask, n_rows: int) -> Ints:
     return row_of[keys[n_rows:]]
 
 
-def _climb(links: _Links, start: Ints, gene_rows: Mask, rows: Rows, path: str) -> tuple[list[Ints], Ints]:
+def _climb(links: _Links, start: Ints, gene_rows: Mask, rows: GffRows, path: str) -> tuple[list[Ints], Ints]:
     """The rows above these links, as far as a gene and not on to its operon; and the identity of the topmost."""
     first_link = np.searchsorted(links.child, np.arange(len(rows)))
     ancestors: list[Ints] = []
@@ -125,7 +125,7 @@ def _proteins_apart(protein_ids: Spans, transcript: Ints) -> Ints:
     return np.where(is_named, numbers, first_of[transcript])
 
 
-def _gtf_pieces(rows: Rows, is_cds: Mask, sequence: Ints) -> Pieces:
+def _gtf_pieces(rows: GffRows, is_cds: Mask, sequence: Ints) -> Pieces:
     """One CDS is the rows with one transcript and gene. UCSC repeats these on other chromosomes."""
     row = np.flatnonzero(is_cds)
     transcripts, genes = rows.id[row], rows.gene[row]
@@ -142,7 +142,7 @@ def _gtf_pieces(rows: Rows, is_cds: Mask, sequence: Ints) -> Pieces:
     return Pieces(row, cds, gene, ancestors, transcripts.only(~is_placeholder))
 
 
-def reading_order(pieces: Pieces, rows: Rows, sequence: Ints, circumferences: Ints) -> Ints:
+def reading_order(pieces: Pieces, rows: GffRows, sequence: Ints, circumferences: Ints) -> Ints:
     """By ``part=``; else as written, if trans-spliced; else by position along the strand. Repeats count once."""
     row, cds = pieces.row, pieces.cds
     start, end, on, is_reverse = rows.start[row], rows.end[row], sequence[row], rows.strand[row] == _MINUS

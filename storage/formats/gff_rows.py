@@ -32,7 +32,7 @@ _GTF_ATTRIBUTE = re.compile(r"\s*\w+\s+[^=\s]")
 
 
 @dataclass(frozen=True)
-class Rows(Columns):
+class GffRows(Columns):
     """In a GTF file, `id` is the transcript, and there is no `parent`."""
 
     sequence: Spans
@@ -71,14 +71,14 @@ class GffFile:
     dna_blocks: Iterator[Bytes] | None = None
     _n_lines: int = 0
     _code: int = 0  # Prodigal states it in a comment, and in metagenome mode anew for each contig
-    _tables: list[Rows] = field(default_factory=list)
+    _tables: list[GffRows] = field(default_factory=list)
 
-    def rows(self) -> Rows:
+    def rows(self) -> GffRows:
         for lines in self.annotation():
-            self._tables.append(Rows.concatenate([self._parse(lines)]))
+            self._tables.append(GffRows.concatenate([self._parse(lines)]))
             if sum(map(len, self._tables)) > limits.MAX_FEATURES:
                 raise InputError(self.stream.path, f"has over {limits.MAX_FEATURES:,} features, more than any genome.")
-        return self._tables[0] if len(self._tables) == 1 else Rows.concatenate(self._tables)
+        return self._tables[0] if len(self._tables) == 1 else GffRows.concatenate(self._tables)
 
     def annotation(self) -> Iterator[Spans]:
         """The lines before the DNA, which starts at the first ``>``, with or without ``##FASTA`` above it."""
@@ -91,7 +91,7 @@ class GffFile:
                 self.dna_blocks = (each for part in ([block[end:]], blocks) for each in part)
                 return
 
-    def _parse(self, lines: Spans) -> Rows:
+    def _parse(self, lines: Spans) -> GffRows:
         numbers = self._n_lines + 1 + np.arange(len(lines))
         self._n_lines += len(lines) - 1
         lines = lines.strip(" \r")
@@ -121,7 +121,7 @@ class GffFile:
         own_codes = stated_codes(stated.pop("transl_table"), self.stream.path)
         stated["is_pseudo"] |= kind.contains("pseudogen")
         stated["is_rrna"] |= kind.contains("rRNA")
-        return Rows(
+        return GffRows(
             sequence=sequence,
             type=kind,
             start=starts - 1,

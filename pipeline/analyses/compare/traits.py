@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from regnum.pipeline.engine.ledger import with_text_columns
 from regnum.pipeline.genomes.groups import Samples
-from regnum.pipeline.genomes.matching import match_labels_of, note
+from regnum.pipeline.genomes.matching import match_labels_of
 from regnum.storage.errors import InputError
 from regnum.storage.formats.gtdb import RANKS
 from regnum.storage.formats.sheet import is_missing, read_sheet
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.wording import with_examples
 
 TRAITS = Table(
     "supplied_traits",
@@ -53,7 +54,7 @@ def read_traits(path: str, samples: Samples) -> tuple[Rows, list[str]]:
     )
     records = [{**row.cells, "row_name": row.get(column), "row_kind": kind} for row in sheet.rows]
     missing = [genome for genome, row in zip(samples.ids, rows, strict=True) if row < 0]
-    return with_text_columns(TRAITS, columns).records(records), note(path, "genome", "not found", missing)
+    return with_text_columns(TRAITS, columns).records(records), with_examples(path, "genome", "not found", missing)
 
 
 def own_cells(snapshot: Snapshot, samples: Samples, traits: Cells | None = None) -> dict[str, list[str]]:

@@ -18,7 +18,7 @@ from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick, parse_newick
 from regnum.storage.paths import absolute, common_folder
 from regnum.storage.results.log import State, in_unit
-from regnum.storage.wording import counted, listing
+from regnum.storage.wording import counted, listing, with_examples
 
 BY, _INHERITED = "flux_by", "flux_choices"  # the settings that a new clade of genomes starts from
 
@@ -153,7 +153,7 @@ class Request:
         """The clades of a column are made anew from all genomes, so that one whose cell has changed moves."""
         ids, labels, label_of = list(cells), as_names_of_groups(list(cells.values())), dict[str, str]()
         blank = [genome for genome, label in zip(ids, labels, strict=True) if not label]
-        self.notes += matching.note(f"--by {by}", "genome", "in no clade, for lack of a value", blank)
+        self.notes += with_examples(f"--by {by}", "genome", "in no clade, for lack of a value", blank)
         clades = {name: each | {"genomes": []} for name, each in self.state.named_units.items() if each.get("by") == by}
         for label, rows in members(labels).items():
             name, clade = self._clade(name_from(label, "unnamed"))

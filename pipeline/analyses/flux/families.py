@@ -18,13 +18,12 @@ from regnum.pipeline.analyses.flux.per_genome import DNA, GENE_NUMBER, GENES, st
 from regnum.pipeline.engine.costs import Cost
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import NOT_IN_KEY, Part, PartStage
-from regnum.pipeline.genomes import matching
 from regnum.pipeline.genomes.calling import MAX_BASES
 from regnum.pipeline.genomes.quality import GENE_ID
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.results.strings import joined, to_column, to_spans
-from regnum.storage.wording import counted
+from regnum.storage.wording import counted, with_examples
 
 MOST_GENOMES = 5000
 _TRIED_FIRST, _TRIED_FIRST_ABOVE = 6, 40  # genomes; so that a whole kingdom is turned down in seconds, not hours
@@ -135,7 +134,7 @@ class FindFamilies(PartStage):
         if empty := [
             genomes[row] for row in np.setdiff1d(np.arange(len(genomes)), members.genomes[members.families >= 0])
         ]:
-            what = matching.note(f"{self.unit} has no families", "genome", "without a gene of over 100 residues", empty)
+            what = with_examples(f"{self.unit} has no families", "genome", "without a gene of over 100 residues", empty)
             yield note(MEMBERS, f"{what[0]}. That would pass for mass loss. Take such genomes out with regnum remove.")
             return
         names = Spans.of(
@@ -207,7 +206,7 @@ class FindFamilies(PartStage):
 
     def _remarks(self, members: Membership, genomes: Sequence[str], without_dna: Sequence[str]) -> Iterator[str]:
         lacking = f"without DNA, or with over {MAX_BASES // 10**6} Mb"
-        for line in matching.note(self.unit, "genome", lacking, without_dna):
+        for line in with_examples(self.unit, "genome", lacking, without_dna):
             yield f"{line}. So that all are treated alike, no DNA was searched, and there are no fragments."
         shares = members.shares_of(2 * members.spread > len(genomes))
         poor = [genomes[row] for row in np.argsort(shares, kind="stable") if shares[row] < _POOR]
@@ -218,5 +217,5 @@ class FindFamilies(PartStage):
                 "analysed as they are."
             )
         outcome = "What they lack counts as lost" if members.has_core else "With them the genomes share no core"
-        for line in matching.note(self.unit, "genome", "with under half of the families that most have", poor):
+        for line in with_examples(self.unit, "genome", "with under half of the families that most have", poor):
             yield f"{line}: too distant, or incomplete. {outcome}; regnum remove takes them out."

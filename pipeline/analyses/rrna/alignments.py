@@ -17,9 +17,9 @@ from regnum.pipeline.analyses.rrna.per_genome import SEQUENCES
 from regnum.pipeline.analyses.rrna.profiles import MOLECULES, Profile
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage
-from regnum.pipeline.genomes.matching import note as listed
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.wording import with_examples
 
 _FEWEST_FOR_A_DOMAIN, _RECORDS_PER_PART = 4, 1000
 
@@ -161,5 +161,5 @@ class AlignRecords(PartStage):
             aligned = align(genes, profile)
             yield row_records(self.unit, aligned, recode(aligned), {each["name"]: each["taxon"] for each in records})
         others = [name for name in found if name not in genes]
-        for line in listed(self.unit, "record", f"left out for holding no {profile.molecule} gene", others):
+        for line in with_examples(self.unit, "record", f"left out for holding no {profile.molecule} gene", others):
             yield note(ROWS, f"{line}.")

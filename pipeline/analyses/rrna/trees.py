@@ -23,7 +23,6 @@ from regnum.pipeline.analyses.rrna.options import METHODS, MOST_ROWS_FOR_ML, Cho
 from regnum.pipeline.analyses.rrna.pairs import DISTANCES
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage, Text, random_stream
-from regnum.pipeline.genomes import matching
 from regnum.pipeline.genomes.trees import tree_of_rows
 from regnum.storage.errors import InputError
 from regnum.storage.formats.newick import format_newick, parse_newick
@@ -32,6 +31,7 @@ from regnum.storage.formats.row_names import safe_name
 from regnum.storage.results.log import in_unit
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.wording import with_examples
 
 PREFERRED = ("fixed", "ml", "nj", "dna_ml", "dna_nj", "otrna_nj")
 _MOST_SEARCH_BYTES, _MOST_ROWS_AS_TEXT, _SECONDS_PER_TASK = 16e9, 2000, 3.0
@@ -142,7 +142,7 @@ class FindTrees(PartStage):
             raise ValueError(f"no two rows share {least} sites. --min-shared-sites lowers that")
         dropped = list(itertools.compress(setting.alignment.labels, ~is_kept))
         why = f"left out for sharing under {least} sites with others"
-        notes += matching.note(f"The {method} tree of {self.unit}", "row", why, dropped)
+        notes += with_examples(f"The {method} tree of {self.unit}", "row", why, dropped)
         return setting.among(is_kept) if dropped else setting
 
     def _searched(self, method: str, setting: Setting, notes: list[str]) -> Fit:

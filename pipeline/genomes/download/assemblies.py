@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from regnum.pipeline.genomes.download.catalogue import Assembly
+from regnum.pipeline.genomes.download.catalogue import ListedAssembly
 from regnum.pipeline.genomes.download.choices import ASSEMBLY
 from regnum.pipeline.genomes.download.client import Client, TransferError
 from regnum.pipeline.genomes.download.target import Staged, Target
@@ -29,14 +29,14 @@ class Fetcher:
     suffixes: Sequence[str]
 
     def fetch_all(
-        self, assemblies: Sequence[Assembly], connections: int
-    ) -> Generator[tuple[Assembly, Outcome], None, None]:
+        self, assemblies: Sequence[ListedAssembly], connections: int
+    ) -> Generator[tuple[ListedAssembly, Outcome], None, None]:
         """Each assembly as it ends, with the files to publish: none if all are in place."""
         # Unlike an executor's, these threads are not waited for, so a silent server does not hold up Ctrl-C.
         with multiprocessing.pool.ThreadPool(connections) as pool:
             yield from pool.imap_unordered(self._fetch, assemblies)
 
-    def _fetch(self, assembly: Assembly) -> tuple[Assembly, Outcome]:
+    def _fetch(self, assembly: ListedAssembly) -> tuple[ListedAssembly, Outcome]:
         try:
             parent, name = _folder_of(assembly)
             if all(self.target.is_untouched(name + suffix) for suffix in self.suffixes):
@@ -52,7 +52,7 @@ class Fetcher:
         return self.target.stage(self.client, listing, names if names[0] in listing.md5s else [name + ASSEMBLY])
 
 
-def _folder_of(assembly: Assembly) -> tuple[str, str]:
+def _folder_of(assembly: ListedAssembly) -> tuple[str, str]:
     if not assembly.ftp_path:
         raise TransferError("ftp_path", "the catalogue gives no folder for it. Try its twin in GenBank or RefSeq.")
     match = _FTP_PATH.search(assembly.ftp_path)

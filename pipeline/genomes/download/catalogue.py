@@ -27,7 +27,7 @@ _BAD_ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Assembly:
+class ListedAssembly:
     accession: str
     organism: str
     species: str
@@ -37,7 +37,7 @@ class Assembly:
     ftp_path: str
 
     @classmethod
-    def from_row(cls, row: dict[str, str]) -> "Assembly":
+    def from_row(cls, row: dict[str, str]) -> "ListedAssembly":
         return cls(
             accession=row[ACCESSION],
             organism=row.get("organism_name", ""),
@@ -64,10 +64,10 @@ class Filters:
     reference_only: bool
     one_per_species: bool
 
-    def apply(self, assemblies: Iterable[Assembly]) -> tuple[list[Assembly], int]:
+    def apply(self, assemblies: Iterable[ListedAssembly]) -> tuple[list[ListedAssembly], int]:
         """Those that pass, by accession, and the number that did not."""
         levels = {LEVELS[level] for level in self.levels}
-        chosen: dict[str, Assembly] = {}
+        chosen: dict[str, ListedAssembly] = {}
         n_seen = 0
         for assembly in assemblies:
             n_seen += 1
@@ -92,12 +92,12 @@ class Catalogues:
     _paths: list[str] = field(default_factory=list)
     _n_bad_rows: int = 0
 
-    def of_taxa(self, taxids: set[str], source: str) -> Iterator[Assembly]:
+    def of_taxa(self, taxids: set[str], source: str) -> Iterator[ListedAssembly]:
         return self._search(source, "taxid", taxids.__contains__)
 
-    def of_accessions(self, accessions: set[str]) -> tuple[set[Assembly], list[str]]:
+    def of_accessions(self, accessions: set[str]) -> tuple[set[ListedAssembly], list[str]]:
         """The assemblies, and the accessions that no catalogue has. One with no version means the newest."""
-        found: dict[str, Assembly] = {}
+        found: dict[str, ListedAssembly] = {}
         for source, prefix in SOURCES.items():
             for historical in (False, True):
                 if missing := {each for each in accessions if each.startswith(prefix) and each not in found}:
@@ -120,7 +120,7 @@ class Catalogues:
         comment = f"Selected by regnum download on {time.strftime('%Y-%m-%d')} from {self.cache.client.base_url}"
         write_assembly_summary(file, list(columns), rows(), comment)
 
-    def _look_up(self, accessions: set[str], source: str, *, historical: bool) -> dict[str, Assembly]:
+    def _look_up(self, accessions: set[str], source: str, *, historical: bool) -> dict[str, ListedAssembly]:
         def is_asked_for(accession: str) -> bool:
             return accession in accessions or accession.partition(".")[0] in accessions
 
@@ -132,11 +132,11 @@ class Catalogues:
 
     def _search(
         self, source: str, column: str, accepts: Callable[[str], bool], *, historical: bool = False
-    ) -> Iterator[Assembly]:
+    ) -> Iterator[ListedAssembly]:
         self._paths.append(path := self.cache.catalogue(source, self.group, historical=historical))
         for row in read_assembly_summary(path, where=(column, accepts), on_bad_row=self._report):
             if _VERSIONED.fullmatch(accession := row.get(ACCESSION, "")):
-                yield Assembly.from_row(row)
+                yield ListedAssembly.from_row(row)
             else:
                 self._report(f"{accession[:40]!r} is no accession")
 

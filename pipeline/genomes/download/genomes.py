@@ -14,7 +14,7 @@ from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.genomes.download import choices
 from regnum.pipeline.genomes.download.assemblies import Fetcher
 from regnum.pipeline.genomes.download.cache import Cache
-from regnum.pipeline.genomes.download.catalogue import Assembly, Catalogues, Filters
+from regnum.pipeline.genomes.download.catalogue import Catalogues, Filters, ListedAssembly
 from regnum.pipeline.genomes.download.client import Client, TransferError, TransientError
 from regnum.pipeline.genomes.download.target import Target, open_target
 from regnum.pipeline.genomes.download.wanted import parse_accessions, read_accessions, taxids_below
@@ -33,7 +33,7 @@ class Download:
     """What `download_genomes` chose and did. Genomes are named by their versioned accessions."""
 
     path: Path
-    selected: list[Assembly]
+    selected: list[ListedAssembly]
     fetched: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     unannotated: list[str] = field(default_factory=list)  # for these the assembly's FASTA stands in
@@ -87,7 +87,7 @@ def download_genomes(
     with closing(Client(base_url, rate=rate, retries=retries)) as client:
         kept = Cache(Path(cache or platformdirs.user_cache_path("regnum") / "downloads"), client, progress)
         catalogues = Catalogues(kept, group)
-        matches: Iterable[Assembly]
+        matches: Iterable[ListedAssembly]
         if taxa:
             taxids = taxids_below(taxa, read_taxdump(os.fspath(taxdump or kept.taxdump())))
             matches, unknown = catalogues.of_taxa(taxids, source), list[str]()
@@ -122,7 +122,7 @@ def _check_folder(path: Path) -> None:
 
 
 def _select(
-    path: Path, matches: Iterable[Assembly], unknown: Sequence[str], filters: Filters, progress: Progress
+    path: Path, matches: Iterable[ListedAssembly], unknown: Sequence[str], filters: Filters, progress: Progress
 ) -> Download:
     selected, n_left_out = filters.apply(matches)
     if not selected:
@@ -140,7 +140,7 @@ def _select(
     return Download(path, selected, failed=dict.fromkeys(unknown, absent))
 
 
-def _save_summary(target: Target, catalogues: Catalogues, selected: Sequence[Assembly]) -> None:
+def _save_summary(target: Target, catalogues: Catalogues, selected: Sequence[ListedAssembly]) -> None:
     earlier = [str(target.path / SUMMARY)] if (target.path / SUMMARY).exists() else []
     target.write(SUMMARY, lambda file: catalogues.save(file, {each.accession for each in selected}, earlier))
 
