@@ -9,7 +9,7 @@ from regnum.pipeline import registry
 from regnum.pipeline.engine.subjects import Subject, source_at
 from regnum.pipeline.inputs import choose
 from regnum.pipeline.launch import Intake, Launch
-from regnum.pipeline.options import Paths, RunOptions, as_names, refuse_other_than, refuse_unknown
+from regnum.pipeline.options import Paths, RunOptions, as_names, check_keywords, refuse_other_than
 from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Roles, Share
 from regnum.storage.errors import RefusedError
@@ -33,7 +33,7 @@ def run(
     for name in skipped:
         refuse_other_than(registry.NAMES, skip=name)
     apis = {name: registry.api_of(name) for name in registry.NAMES}
-    refuse_unknown(options, RunOptions, *(api.OptionsInRun for api in apis.values()))
+    check_keywords(options, RunOptions, *(api.OptionsInRun for api in apis.values()))
     launch = Launch(output, options)
     if not (shares := [api.share_of_run(options, launch.stored) for name, api in apis.items() if name not in skipped]):
         raise RefusedError("--skip leaves no analysis to run.")

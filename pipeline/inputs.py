@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from regnum.pipeline.genomes.choosing import Choice, choose_genomes
 from regnum.pipeline.genomes.filters import FILTER_DEFAULTS
-from regnum.pipeline.options import ChoiceOptions, Paths, ReadingOptions, as_paths, checked, refuse_unknown
+from regnum.pipeline.options import ChoiceOptions, Paths, ReadingOptions, as_paths, check_keywords, checked
 from regnum.storage.errors import RefusedError
 from regnum.storage.paths import PathLike
 from regnum.storage.results.log import State
@@ -37,7 +37,7 @@ def choose(
 
 def inspect(inputs: Paths = (), *, tree: PathLike | None = None, **options: Unpack[ChoiceOptions]) -> Choice:
     """What a run would read, as what, and what it would ignore or leave out. Only the start of a file is read."""
-    refuse_unknown(options, ChoiceOptions)
+    check_keywords(options, ChoiceOptions)
     choice = choose(inputs, options, (), State())
     if tree is not None:
         from regnum.pipeline.genomes.trees import tree_for_genomes
@@ -51,7 +51,7 @@ def read_genome(inputs: Paths, **options: Unpack[ReadingOptions]) -> "Genome":
     from regnum.pipeline.genomes.reading import GenomeFiles
     from regnum.pipeline.genomes.selection import Rules
 
-    refuse_unknown(options, ReadingOptions)
+    check_keywords(options, ReadingOptions)
     if len(samples := choose(inputs, {}, (), State()).samples) != 1:
         raise RefusedError(f"the input holds {counted(len(samples), 'genome')}; give the files of one.")
     rules = Rules(**checked(options, asdict(Rules())))

@@ -122,7 +122,7 @@ def refuse_other_than(choices: Collection[str], **options: str | None) -> None:
             raise RefusedError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
 
 
-def refuse_unknown(options: Mapping[str, Any], *kinds: Any) -> None:
+def check_keywords(options: Mapping[str, Any], *kinds: Any) -> None:
     if unknown := options.keys() - {name for kind in kinds for name in kind.__annotations__}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 

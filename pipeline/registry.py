@@ -1,19 +1,23 @@
-"""The analyses, by name. Each is a folder of `analyses/`, and is imported only for results that hold it."""
+"""The analyses, by name. Each is a folder of `analyses/`, and its stages are imported only for results that hold it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    import click
+
     from regnum.pipeline.engine.job import Analysis, Stages, StagesOf, Step
     from regnum.pipeline.offers import Offer
     from regnum.pipeline.shares import Share
+    from regnum.pipeline.terminal.options import Option
     from regnum.storage.results.log import State
     from regnum.storage.results.snapshot import Snapshot
 
 # Those that read genomes, in the order of their steps and of the report: flux may take its clades from the rRNA tree.
 # The name of each one's own stages begins with its name.
 NAMES = ("codon", "rrna", "flux", "grammar")
+_READING_NO_GENOME = ("compare", "scoring")
 
 
 class Api(Protocol):
@@ -24,6 +28,13 @@ class Api(Protocol):
     def share_of_run(self, options: Mapping[str, Any], stored: "Snapshot") -> "Share": ...
 
 
+class Commands(Protocol):
+    """What the command line takes from an analysis's command.py, which loads no numerical library."""
+
+    COMMANDS: Sequence["click.Command"]  # its main one first
+    OPTIONS_IN_RUN: Sequence["Option"]
+
+
 def part_of(analysis: str, module: str) -> Any:
     return import_module(f"regnum.pipeline.analyses.{analysis}.{module}")
 
@@ -31,6 +42,17 @@ def part_of(analysis: str, module: str) -> Any:
 def api_of(analysis: str) -> Api:
     api: Api = part_of(analysis, "api")
     return api
+
+
+def commands_of(analysis: str) -> Commands:
+    module: Commands = part_of(analysis, "command")
+    return module
+
+
+def commands() -> list["click.Command"]:
+    """The main command of each, and then their lesser ones."""
+    own = [commands_of(name).COMMANDS for name in (*NAMES, *_READING_NO_GENOME)]
+    return [each[0] for each in own] + [command for each in own for command in each[1:]]
 
 
 def present(state: "State") -> list[str]:

@@ -7,21 +7,10 @@ import sys
 
 import click
 
-from regnum.pipeline.cli import (
-    benchmark,
-    codon,
-    compare,
-    demo,
-    download,
-    everything,
-    flux,
-    grammar,
-    inspection,
-    results,
-    rrna,
-)
-from regnum.pipeline.cli.completion import complete_as_in_help
-from regnum.pipeline.cli.computing import Computing
+from regnum.pipeline import registry
+from regnum.pipeline.cli import demo, download, everything, inspection, results
+from regnum.pipeline.terminal.completion import complete_as_in_help
+from regnum.pipeline.terminal.computing import Computing
 from regnum.storage.errors import RefusedError, RegnumError
 from regnum.storage.wording import printable
 
@@ -68,19 +57,10 @@ for _command in (
     download.download,
     inspection.inspect,
     everything.run,
-    codon.codon,
-    rrna.rrna,
-    flux.flux,
-    grammar.grammar,
-    compare.compare,
-    benchmark.score_metrics,
-    benchmark.simulate,
-    rrna.rrna_study,
-    rrna.recode,
+    *registry.commands(),
     results.status,
     results.query,
     results.export,
-    flux.export_states,
     results.report,
     results.remove,
     demo.demo,

@@ -2,8 +2,8 @@
 
 import click
 
-from regnum.pipeline.cli.computing import Computing, finish
-from regnum.pipeline.cli.display import print_table
+from regnum.pipeline.terminal.computing import Computing, finish
+from regnum.pipeline.terminal.display import print_table
 
 
 @click.command(cls=Computing, short_help="Run every analysis on simulated genomes, and show the truth beside it.")

@@ -4,12 +4,10 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.codon import CODON_OPTIONS
-from regnum.pipeline.cli.completion import one_of
-from regnum.pipeline.cli.computing import Computing, finish
-from regnum.pipeline.cli.flux import PRESET
-from regnum.pipeline.cli.grammar import GRAMMAR_OPTIONS
-from regnum.pipeline.cli.options import (
+from regnum.pipeline.registry import NAMES, commands_of
+from regnum.pipeline.terminal.completion import one_of
+from regnum.pipeline.terminal.computing import Computing, finish
+from regnum.pipeline.terminal.options import (
     GENE_OPTIONS,
     INPUT_OPTIONS,
     KINSHIP_OPTIONS,
@@ -17,7 +15,6 @@ from regnum.pipeline.cli.options import (
     WORK_OPTIONS,
     with_options,
 )
-from regnum.pipeline.registry import NAMES
 
 
 @click.command(cls=Computing, short_help="Every analysis that the inputs allow, and one report.")
@@ -29,8 +26,8 @@ from regnum.pipeline.registry import NAMES
     shell_complete=one_of(*NAMES),
     help=f"Leave out an analysis: {', '.join(NAMES)}.",
 )
-@click.option("--by", metavar="COLUMN|none", help="The clades of gene flux. [default: the genus, else close rRNA]")
-@with_options(PRESET, *GRAMMAR_OPTIONS, *CODON_OPTIONS, *GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
+@with_options(*(option for name in NAMES for option in commands_of(name).OPTIONS_IN_RUN))
+@with_options(*GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
 def run(*, allow_failures: bool, **arguments: Any) -> None:
     """Read each genome once, run every analysis that its files allow, and say what was left out and why.
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regnum.pipeline.cli.display import print_table
-from regnum.pipeline.cli.options import INPUT_OPTIONS, with_options
+from regnum.pipeline.terminal.display import print_table
+from regnum.pipeline.terminal.options import INPUT_OPTIONS, with_options
 from regnum.storage.wording import counted, printable
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from typing import Literal
 
 import click
 
-from regnum.pipeline.cli.completion import stored
-from regnum.pipeline.cli.display import print_query
 from regnum.pipeline.cli.status import print_status
+from regnum.pipeline.terminal.completion import stored
+from regnum.pipeline.terminal.display import print_query
 from regnum.storage.wording import counted, printable
 
 _RESULTS = click.argument("results")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regnum.pipeline.cli.display import failure_lines, print_table
+from regnum.pipeline.terminal.display import failure_lines, print_table
 from regnum.storage.wording import counted, listing, printable
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import xxhash
 
-from regnum import kernels, pipeline, storage
+from regnum import kernels, storage
 
 _SUFFIXES = (".py", ".html", ".css", ".paml")
 
@@ -15,7 +15,7 @@ _SUFFIXES = (".py", ".html", ".css", ".paml")
 def build() -> str:
     """The version, with a hash of the code."""
     code = xxhash.xxh3_64()
-    for package in (kernels, storage, pipeline):
-        for file in sorted(file for file in Path(package.__path__[0]).rglob("*") if file.suffix in _SUFFIXES):
+    for package in (kernels.__path__[0], storage.__path__[0], Path(__file__).parents[1]):
+        for file in sorted(file for file in Path(package).rglob("*") if file.suffix in _SUFFIXES):
             code.update(file.read_bytes())
     return f"{importlib.metadata.version('regnum')} ({code.hexdigest()[:10]})"

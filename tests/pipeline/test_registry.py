@@ -1,10 +1,14 @@
 """What the engine and `run` take for granted of each analysis."""
 
+import shutil
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from regnum.pipeline import registry
+from regnum.pipeline import open_results, registry
 from regnum.pipeline.cli import cli
 from regnum.pipeline.genomes.groups import GROUPING_DEFAULTS
 from regnum.pipeline.genomes.stages import READING_DEFAULTS, reading
@@ -27,3 +31,21 @@ def test_its_stages_bear_its_name_and_run_takes_its_options(analysis):
 def test_no_two_analyses_share_an_option_by_accident():
     uses = Counter(name for analysis in ANALYSES for name in analysis.defaults)
     assert {name for name, n in uses.items() if n > 1} <= {*READING_DEFAULTS, *GROUPING_DEFAULTS, "seed"}
+
+
+def test_another_analysis_takes_one_folder_and_one_line(genomes, tmp_path, out):
+    package = shutil.copytree(Path(registry.__file__).parent, tmp_path / "regnum" / "pipeline")
+    shutil.copytree(Path(__file__).parents[1] / "support" / "lengths", package / "analyses" / "lengths")
+    listed = package / "registry.py"
+    listed.write_text(listed.read_text().replace("NAMES = (", 'NAMES = ("lengths", '))
+    script = f"""if True:
+        from regnum.pipeline import lengths
+        from regnum.pipeline.cli import cli
+
+        assert "lengths" in cli.commands
+        cli("run genomes -o results --min-codons 0 --workers 1 --skip {",".join(registry.NAMES)}".split())
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=300)
+    results = open_results(out)
+    assert results.table("profiles")["n_long"].tolist() == results.table("genomes")["n_genes"].tolist()
+    assert "Gene lengths" in (out / "report.html").read_text()

@@ -8,7 +8,7 @@ from regnum.pipeline.analyses.codon.distance import ESTIMATORS
 from regnum.pipeline.analyses.codon.extras import EXTRA_TABLES
 from regnum.pipeline.analyses.codon.kingdom.amino_acids import CENTRES
 from regnum.pipeline.launch import Launch
-from regnum.pipeline.options import Paths, RunOptions, refuse_other_than, refuse_unknown
+from regnum.pipeline.options import Paths, RunOptions, check_keywords, refuse_other_than
 from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Share, without_genes
 from regnum.storage.memory import remembering
@@ -45,7 +45,7 @@ def codon(inputs: Paths = (), output: PathLike | None = None, **options: Unpack[
     Genomes that fail are listed in ``results.summary.failed`` and the ``failures`` table. If all fail,
     `RunError` is raised; a call that is turned down raises `RefusedError`.
     """
-    refuse_unknown(options, CodonOptions)
+    check_keywords(options, CodonOptions)
     launch = Launch(output, options)
     return launch.run_alone(share_of_run(options, launch.stored), inputs)
 

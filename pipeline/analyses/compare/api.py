@@ -10,7 +10,7 @@ from regnum.pipeline.analyses.compare.variables import VariableError, Variables,
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.genomes.groups import GROUPING_DEFAULTS, Samples, refuse_unknown_grouping
 from regnum.pipeline.launch import given_tree, launch_amendment
-from regnum.pipeline.options import KinshipOptions, WorkOptions, as_names, checked, progress_of, refuse_unknown
+from regnum.pipeline.options import KinshipOptions, WorkOptions, as_names, check_keywords, checked, progress_of
 from regnum.pipeline.results import Results, open_results
 from regnum.storage.errors import RefusedError
 from regnum.storage.paths import PathLike
@@ -38,7 +38,7 @@ def compare(
     The answers replace the tables ``compare_groups``, ``compare_regression`` and ``compare_pgls``, and later runs keep
     them up to date. `traits` is a table to use beside the sample sheet; it and the tree are stored.
     """
-    refuse_unknown(options, CompareOptions)
+    check_keywords(options, CompareOptions)
     stored = results if isinstance(results, Results) else open_results(results)
     columns, wanted, covariates = map(as_names, (column, trait, covariate))
     settings = checked(options, GROUPING_DEFAULTS)

@@ -21,8 +21,8 @@ from regnum.pipeline.options import (
     WorkOptions,
     as_column,
     as_paths,
+    check_keywords,
     progress_of,
-    refuse_unknown,
 )
 from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Share
@@ -64,7 +64,7 @@ def flux(
     that sheet column. `table` takes their place: Roary's, Panaroo's, PPanGGOLiN's or our own. With neither, stored
     clades get the options given. Every option of ``regnum flux`` is a keyword here.
     """
-    refuse_unknown(options, FluxOptions)
+    check_keywords(options, FluxOptions)
     launch, paths = Launch(output, options), as_paths(inputs)
     folder, state, sources = launch.stored.folder, launch.stored.state, paths + as_paths(options.get("samples"))
     request = Request(state, checked_choices(options), options.get("recompute", False))

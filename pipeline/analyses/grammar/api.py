@@ -15,7 +15,7 @@ from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.extras import ExtraTable
 from regnum.pipeline.genomes.groups import columns_of, refuse_unknown_grouping
 from regnum.pipeline.launch import Launch
-from regnum.pipeline.options import Paths, RunOptions, as_column, refuse_other_than, refuse_unknown
+from regnum.pipeline.options import Paths, RunOptions, as_column, check_keywords, refuse_other_than
 from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Cells, Roles, Share
 from regnum.storage.errors import RefusedError
@@ -63,7 +63,7 @@ def grammar(inputs: Paths = (), output: PathLike | None = None, **options: Unpac
     `inputs` are genomes or proteomes, which are searched with the HMMs of `pfam`, or ready annotations of domains.
     Every option of ``regnum grammar`` is a keyword here; one that is left out is inherited from the stored results.
     """
-    refuse_unknown(options, GrammarOptions)
+    check_keywords(options, GrammarOptions)
     launch = Launch(output, options)
     return launch.run_alone(_share(options, launch.stored), inputs)
 

@@ -24,8 +24,8 @@ from regnum.pipeline.options import (
     Paths,
     WorkOptions,
     as_paths,
+    check_keywords,
     progress_of,
-    refuse_unknown,
     results_folder,
 )
 from regnum.pipeline.results import Results
@@ -68,7 +68,7 @@ def rrna(
     structure, coded rows or unaligned genes. That is stored under `name`, by default its file's; `name` alone
     gives a stored one other options. Every option of ``regnum rrna`` is a keyword here.
     """
-    refuse_unknown(options, RrnaOptions)
+    check_keywords(options, RrnaOptions)
     folder, paths = results_folder(output), as_paths(inputs)
     if alignment is None and len(paths) == 1 and not options.get("fasta_type") and holds_rrna_genes(paths[0]):
         alignment = paths.pop()
@@ -140,7 +140,7 @@ def recode(
     With `inverse`, turn coded rows back into Stockholm. `structure` is then the original alignment or a dot-bracket
     file; without it, every site becomes two columns.
     """
-    refuse_unknown(options, CodingOptions)
+    check_keywords(options, CodingOptions)
     path = os.fspath(file)
     if not inverse:
         coded = read_recoded(path, options)[1]

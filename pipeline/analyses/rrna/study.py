@@ -13,7 +13,7 @@ from regnum.pipeline.analyses.rrna.options import settle
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage, random_stream
 from regnum.pipeline.launch import launch_amendment
-from regnum.pipeline.options import WorkOptions, checked, refuse_unknown, results_folder
+from regnum.pipeline.options import WorkOptions, check_keywords, checked, results_folder
 from regnum.pipeline.results import Results
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick, parse_newick
@@ -114,7 +114,7 @@ def rrna_study(
 
     A study replaces the one that `output` holds.
     """
-    refuse_unknown(options, WorkOptions)
+    check_keywords(options, WorkOptions)
     if os.fspath(model) in ("auto", "fit") or str(gamma) == "estimate":
         raise RefusedError("a simulation needs its model: a PAML file or a default's name, and a gamma shape or none.")
     given = settle({"tree": tree, "fix_lengths": tree is not None, "model": model, "gamma": gamma}, {})

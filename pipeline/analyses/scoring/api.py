@@ -22,10 +22,10 @@ from regnum.pipeline.options import (
     WorkOptions,
     as_names,
     as_paths,
+    check_keywords,
     checked,
     progress_of,
     refuse_other_than,
-    refuse_unknown,
     results_folder,
 )
 from regnum.pipeline.results import Results
@@ -56,7 +56,7 @@ def score_metrics(
     sequence and a column for each of `CODONS`, and returns a number for each row, or NaN. The first `template`
     genome serves every scenario; `genome` and `combined` use all. A benchmark replaces the one that `output` holds.
     """
-    refuse_unknown(options, WorkOptions)
+    check_keywords(options, WorkOptions)
     folder, sizes = results_folder(output), _sizes(sequences=sequences, repeats=repeats, seed=seed)
     for kind in (asked := as_names(scenario)):
         refuse_other_than(KINDS, scenario=kind)

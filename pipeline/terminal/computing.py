@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regnum.pipeline.cli.display import print_summary
-from regnum.pipeline.cli.options import ClusterOption
 from regnum.pipeline.engine import interrupts
+from regnum.pipeline.terminal.display import print_summary
+from regnum.pipeline.terminal.options import ClusterOption
 
 if TYPE_CHECKING:
     from regnum.pipeline.results import Results

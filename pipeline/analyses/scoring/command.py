@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.computing import Computing
-from regnum.pipeline.cli.display import print_report_path, print_table
-from regnum.pipeline.cli.options import WORK_OPTIONS, with_options
+from regnum.pipeline.terminal.computing import Computing
+from regnum.pipeline.terminal.display import print_report_path, print_table
+from regnum.pipeline.terminal.options import WORK_OPTIONS, with_options
 
 _SCENARIO = click.Choice(["none", "gc", "aa", "length", "aa_gc", "aa_length", "gc_length", "genome", "combined"])
 _SEQUENCE_OPTIONS = (
@@ -43,16 +43,16 @@ def score_metrics(*, values: str | None, **arguments: Any) -> None:
       regnum score-metrics --template e_coli.ffn --scenario length -o benchmark
       regnum score-metrics --scenario gc --metric mine.py:evenness -o benchmark
     """
-    from regnum import pipeline
+    from regnum.pipeline.analyses.scoring.api import score_metrics, score_values
 
     if values:
         if arguments["output"] or arguments["metric"]:
             raise click.UsageError("--values only prints a score. Leave out -o and --metric.")
-        click.echo(f"{pipeline.score_values(values):.6f}")
+        click.echo(f"{score_values(values):.6f}")
         return
     if not arguments["output"]:
         raise click.UsageError("Give a folder for the results with -o.")
-    results = pipeline.score_metrics(**arguments)
+    results = score_metrics(**arguments)
     if not arguments["quiet"]:
         scores = results.table("codon_benchmark_scores")
         table = scores.pivot(index="metric", columns="scenario", values="mean")[scores["scenario"].unique()]
@@ -73,7 +73,7 @@ def simulate(*, output: str | None, overwrite: bool, **arguments: Any) -> None:
     \b
       regnum simulate --scenario gc_length --level 25 --level 50 --template e_coli.ffn -o biased.ffn
     """
-    from regnum.pipeline import simulate
+    from regnum.pipeline.analyses.scoring.api import simulate
     from regnum.storage.formats.fasta import write_fasta
     from regnum.storage.paths import exists
 
@@ -94,3 +94,6 @@ def simulate(*, output: str | None, overwrite: bool, **arguments: Any) -> None:
                 write_fasta(records, packed)
         else:
             write_fasta(records, file)
+
+
+COMMANDS = (score_metrics, simulate)

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.completion import one_of, stored
-from regnum.pipeline.cli.computing import Computing, finish
-from regnum.pipeline.cli.display import print_query, print_report_path
-from regnum.pipeline.cli.options import (
+from regnum.pipeline.terminal.completion import one_of, stored
+from regnum.pipeline.terminal.computing import Computing, finish
+from regnum.pipeline.terminal.display import print_query, print_report_path
+from regnum.pipeline.terminal.options import (
     GENE_OPTIONS,
     GROUP_BY,
     INPUT_OPTIONS,
@@ -47,11 +47,15 @@ _CLADE_OPTIONS = (
     switch("merged-paralogs", "In Panaroo's table, ids joined by ; are paralogs, not pieces of one gene."),
     switch("length-outliers-are-fragments", "Take Panaroo's _len marks as fragments."),
 )
-PRESET = choice(
+_PRESET = choice(
     "preset", "strict relaxed", "For gene families: E 1e-20 and 85% of the length, or 1e-10 and 70%. [default: strict]"
 )
+OPTIONS_IN_RUN = (
+    click.option("--by", metavar="COLUMN|none", help="The clades of gene flux. [default: the genus, else close rRNA]"),
+    _PRESET,
+)
 _STATE_OPTIONS = (
-    PRESET,
+    _PRESET,
     click.option("--evalue", type=float, metavar="E", help="In place of the preset's."),
     click.option("--coverage", type=float, metavar="SHARE", help="In place of the preset's."),
     choice("query", "median longest shortest", "The member that the DNA is searched for. [default: median]"),
@@ -109,7 +113,7 @@ def flux(*, allow_failures: bool, **arguments: Any) -> None:
       regnum flux --samples samples.tsv --by genus -o results
       regnum flux --table gene_presence_absence.csv --tree core.nwk -o results
     """
-    from regnum.pipeline import flux
+    from regnum.pipeline.analyses.flux.api import flux
 
     results = flux(**arguments)
     if not arguments["quiet"]:
@@ -143,6 +147,9 @@ def export_states(**arguments: Any) -> None:
       regnum export-states results --clade strains -o strains.states.tsv
       regnum export-states results --clade strains --format roary -o roary.csv
     """
-    from regnum.pipeline import export_states
+    from regnum.pipeline.analyses.flux.export import export_states
 
     export_states(**arguments)
+
+
+COMMANDS = (flux, export_states)

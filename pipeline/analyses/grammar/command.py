@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.computing import Computing, finish
-from regnum.pipeline.cli.display import print_report_path
-from regnum.pipeline.cli.options import (
+from regnum.pipeline.terminal.computing import Computing, finish
+from regnum.pipeline.terminal.display import print_report_path
+from regnum.pipeline.terminal.options import (
     GENE_OPTIONS,
     INPUT_OPTIONS,
     KINSHIP_OPTIONS,
@@ -20,7 +20,7 @@ _TREE = "trees/grammar.nwk"
 _GAINS = "SELECT count(*), count(gain), median(gain), min(gain), max(gain) FROM grammar_entropy"
 
 
-GRAMMAR_OPTIONS = (
+OPTIONS_IN_RUN = (
     click.option(
         "--pfam", metavar="HMM", help="Pfam-A.hmm or its folder, to search proteins that come without domains."
     ),
@@ -54,7 +54,7 @@ GRAMMAR_OPTIONS = (
 
 
 @click.command(cls=Computing, short_help="Entropies of protein-domain order, a tree from them, and clade signatures.")
-@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *GRAMMAR_OPTIONS, *GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
+@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *OPTIONS_IN_RUN, *GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
 def grammar(*, allow_failures: bool, **arguments: Any) -> None:
     """Read each protein as a sentence of domains, and measure what one domain says of the next (Yu et al. 2019).
 
@@ -66,7 +66,7 @@ def grammar(*, allow_failures: bool, **arguments: Any) -> None:
       regnum grammar genomes/ --pfam pfam -o results
       regnum grammar annotations/ --clans pfam/Pfam-A.clans.tsv.gz -o results
     """
-    from regnum.pipeline import grammar
+    from regnum.pipeline.analyses.grammar.api import grammar
 
     results = grammar(**arguments)
     if not arguments["quiet"] and "grammar_entropy" in results.tables:
@@ -83,3 +83,6 @@ def grammar(*, allow_failures: bool, **arguments: Any) -> None:
         lines += [f"Tree: {results.folder.url(_TREE)}" for each in status.items if each.path == _TREE]
         print_report_path(results, *lines, *results.notes("grammar_trees"), with_path=False)
     finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
+
+
+COMMANDS = (grammar,)

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.computing import Computing
-from regnum.pipeline.cli.display import print_query, print_report_path
-from regnum.pipeline.cli.options import (
+from regnum.pipeline.terminal.computing import Computing
+from regnum.pipeline.terminal.display import print_query, print_report_path
+from regnum.pipeline.terminal.options import (
     KINSHIP_OPTIONS,
     WORK_OPTIONS,
     with_options,
@@ -34,7 +34,7 @@ def compare(**arguments: Any) -> None:
       regnum compare results --traits lifestyles.csv --tree species.nwk
       regnum compare results --column delta_rg --trait log10:doubling_hours
     """
-    from regnum.pipeline import compare
+    from regnum.pipeline.analyses.compare.api import compare
 
     results = compare(**arguments)
     if not arguments["quiet"]:
@@ -45,3 +45,6 @@ def compare(**arguments: Any) -> None:
         notes = results.notes("compare_groups", "compare_regression", "compare_pgls")
         notes += on_few_observations(results.query(ALL_TESTS))
         print_report_path(results, *notes, "All tests are in compare_groups, compare_regression and compare_pgls.")
+
+
+COMMANDS = (compare,)

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.computing import Computing, finish
-from regnum.pipeline.cli.options import (
+from regnum.pipeline.terminal.computing import Computing, finish
+from regnum.pipeline.terminal.options import (
     GENE_OPTIONS,
     INPUT_OPTIONS,
     KINSHIP_OPTIONS,
@@ -18,7 +18,7 @@ from regnum.storage.wording import counted
 
 _NO_REFERENCE = "have no delta_rg, as their annotation names too few ribosomal proteins. Give --reference-genes."
 
-CODON_OPTIONS = (
+OPTIONS_IN_RUN = (
     click.option(
         "--keep-first-codon/--drop-first-codon",
         default=None,
@@ -61,7 +61,7 @@ CODON_OPTIONS = (
 
 
 @click.command(cls=Computing, short_help="Codon counts, per-gene bias metrics and the distance D.")
-@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *CODON_OPTIONS, *GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
+@with_options(*INPUT_OPTIONS, *RUN_OPTIONS, *OPTIONS_IN_RUN, *GENE_OPTIONS, *KINSHIP_OPTIONS, *WORK_OPTIONS)
 def codon(*, allow_failures: bool, **arguments: Any) -> None:
     """Count codons, score every gene, measure the distance D, and compare the genomes in a report.
 
@@ -72,7 +72,7 @@ def codon(*, allow_failures: bool, **arguments: Any) -> None:
       regnum codon genomes/ -o results
       regnum codon --samples samples.tsv --tree species.nwk -o results
     """
-    from regnum.pipeline import codon
+    from regnum.pipeline.analyses.codon.api import codon
 
     results = codon(**arguments)
     if not arguments["quiet"] and results.summary and results.summary.computed and "codon_references" in results.tables:
@@ -80,3 +80,6 @@ def codon(*, allow_failures: bool, **arguments: Any) -> None:
         if n := origins.null_count:
             click.echo(f"{n:,} of {counted(len(origins), 'genome')} {_NO_REFERENCE}", err=True)
     finish(results, quiet=arguments["quiet"], allow_failures=allow_failures)
+
+
+COMMANDS = (codon,)

@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from regnum.pipeline.cli.computing import Computing, finish
-from regnum.pipeline.cli.display import print_query, print_report_path
-from regnum.pipeline.cli.options import GROUP_BY, INPUT_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, switch, with_options
+from regnum.pipeline.terminal.computing import Computing, finish
+from regnum.pipeline.terminal.display import print_query, print_report_path
+from regnum.pipeline.terminal.options import GROUP_BY, INPUT_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, switch, with_options
 
+OPTIONS_IN_RUN = ()
 _CODING_OPTIONS = (
     click.option("--structure", metavar="FILE", help="Dot-bracket, for aligned FASTA without a record SS_cons."),
     click.option("--reference", metavar="NAME", help="The row whose ungapped sequence the structure describes."),
@@ -83,7 +84,7 @@ def rrna(*, allow_failures: bool, **arguments: Any) -> None:
       regnum rrna genomes/ -o results
       regnum rrna --alignment ssu.sto --bootstrap 100 -o results
     """
-    from regnum.pipeline import rrna
+    from regnum.pipeline.analyses.rrna.api import rrna
 
     results = rrna(**arguments)
     if not arguments["quiet"]:
@@ -114,7 +115,7 @@ def rrna_study(**arguments: Any) -> None:
     \b
       regnum rrna-study -o study
     """
-    from regnum.pipeline import rrna_study
+    from regnum.pipeline.analyses.rrna.study import rrna_study
 
     results = rrna_study(**arguments)
     if not arguments["quiet"]:
@@ -142,6 +143,9 @@ def recode(**arguments: Any) -> None:
       regnum recode ssu.sto -o coded.fa
       regnum recode coded.fa --inverse --structure ssu.sto -o again.sto
     """
-    from regnum.pipeline import recode
+    from regnum.pipeline.analyses.rrna.api import recode
 
     recode(**arguments)
+
+
+COMMANDS = (rrna, rrna_study, recode)

@@ -1,0 +1,31 @@
+# The public API. Type checkers read this file, and so does __init__.py.
+
+from regnum.kernels.codon.genetic_code import CODONS as CODONS
+from regnum.pipeline.analyses.codon.api import codon as codon
+from regnum.pipeline.analyses.codon.in_memory import codon_distance as codon_distance
+from regnum.pipeline.analyses.codon.in_memory import codon_metrics as codon_metrics
+from regnum.pipeline.analyses.codon.in_memory import count_codons as count_codons
+from regnum.pipeline.analyses.codon.in_memory import rscu as rscu
+from regnum.pipeline.analyses.compare.api import compare as compare
+from regnum.pipeline.analyses.flux.api import flux as flux
+from regnum.pipeline.analyses.flux.export import export_states as export_states
+from regnum.pipeline.analyses.grammar.api import grammar as grammar
+from regnum.pipeline.analyses.rrna.api import recode as recode
+from regnum.pipeline.analyses.rrna.api import rrna as rrna
+from regnum.pipeline.analyses.rrna.study import rrna_study as rrna_study
+from regnum.pipeline.analyses.scoring.api import score_metrics as score_metrics
+from regnum.pipeline.analyses.scoring.api import score_values as score_values
+from regnum.pipeline.analyses.scoring.api import simulate as simulate
+from regnum.pipeline.everything import run as run
+from regnum.pipeline.genomes.download.databases import download_pfam as download_pfam
+from regnum.pipeline.genomes.download.databases import download_taxonomy as download_taxonomy
+from regnum.pipeline.genomes.download.genomes import download_genomes as download_genomes
+from regnum.pipeline.inputs import inspect as inspect
+from regnum.pipeline.inputs import read_genome as read_genome
+from regnum.pipeline.removal import remove as remove
+from regnum.pipeline.report.writing import write_report as write_report
+from regnum.pipeline.results import Results as Results
+from regnum.pipeline.results import open_results as open_results
+from regnum.storage.errors import RefusedError as RefusedError
+from regnum.storage.errors import RegnumError as RegnumError
+from regnum.storage.errors import RunError as RunError
