@@ -1,4 +1,7 @@
-"""The one rule for a tree that the user supplies. It is stored whole, so that genomes added later find their tips."""
+"""Where a tree is rooted, and the one rule for a tree that the user supplies.
+
+That is stored whole, so that genomes added later find their tips.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regnum.kernels.arrays import Ints
-from regnum.kernels.phylo import rooting
+from regnum.kernels.phylo.rooting import midpoint_rooted, outgroup_rooted
 from regnum.kernels.phylo.tree import Tree
 from regnum.pipeline.genomes.matching import Matches, match_labels_of
 from regnum.storage.errors import InputError
@@ -15,6 +18,7 @@ from regnum.storage.results.schema import Column, Kind, Rows, Table, to_numpy
 from regnum.storage.results.snapshot import Snapshot
 from regnum.storage.wording import counted, with_examples
 
+ROOT = Column("root", Kind.LABEL, "How the root was chosen")
 SUPPLIED_TREE = Table(
     "supplied_tree",
     "A node of the tree that was given with --tree, once rooted. The first row is the root.",
@@ -22,9 +26,25 @@ SUPPLIED_TREE = Table(
         Column("parent", Kind.COUNT, "The row of its parent, from 0; -1 for the root"),
         Column("length", Kind.FLOAT, "Of the branch above it"),
         Column("label", Kind.TEXT, "Its name in the file"),
-        Column("root", Kind.LABEL, "How the root was chosen"),
+        ROOT,
     ),
 )
+
+
+def rooted(tree: Tree, outgroup: Sequence[str] = ()) -> tuple[Tree, str]:
+    """At the outgroup, or without one at the midpoint; and which. An outgroup that cannot serve is a `ValueError`."""
+    if outgroup:
+        return outgroup_rooted(tree, outgroup), f"the outgroup {', '.join(outgroup)}"
+    return midpoint_rooted(tree), "the midpoint"
+
+
+def rooted_anyhow(tree: Tree, outgroup: Sequence[str], name: str, notes: list[str]) -> tuple[Tree, str]:
+    """For a tree that an analysis has made, which the user could not know when they chose the outgroup."""
+    try:
+        return rooted(tree, outgroup)
+    except ValueError as error:
+        notes.append(f"{name} is rooted at its midpoint, since {error}")
+        return rooted(tree)
 
 
 def tree_for_genomes(path: str, genome_ids: Collection[str]) -> tuple[Tree, list[str]]:
@@ -59,7 +79,9 @@ def supplied_tree(
     if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
         raise InputError(path, f"lacks {counted(n_missing, 'branch length')}. PGLS needs a tree with all of them.")
     tree = _without_negative_lengths(tree, path, notes)
-    tree, root = _rooted(tree, path, [matches.label_of.get(name, name) for name in outgroup], at_midpoint=at_midpoint)
+    tree, root = _rooted_as_asked(
+        tree, path, [matches.label_of.get(name, name) for name in outgroup], at_midpoint=at_midpoint
+    )
     notes.append(f"{path}: is rooted at {root}")
     rows = SUPPLIED_TREE.rows(parent=tree.parents.tolist(), length=tree.lengths.tolist(), label=tree.labels, root=root)
     return rows, notes
@@ -73,7 +95,7 @@ def rooted_for(
     tree = tree_of_rows(tree, source, {*ids, *outgroup}, notes)
     if n_missing := int(np.isnan(tree.lengths[1:]).sum()):
         raise InputError(source, f"lacks {counted(n_missing, 'branch length')}. Give a tree with all of them.")
-    tree, root = _rooted(tree, source, outgroup, at_midpoint=at_midpoint)
+    tree, root = _rooted_as_asked(tree, source, outgroup, at_midpoint=at_midpoint)
     return tree.pruned_to(set(ids).intersection(tree.tip_labels) or tree.tip_labels), root
 
 
@@ -85,15 +107,13 @@ def _looks_unrooted(tree: Tree) -> bool:
     return bool(np.count_nonzero(tree.parents == 0) == 3 and (tree.parents[tree.tips] == 0).any())
 
 
-def _rooted(tree: Tree, path: str, outgroup: Sequence[str], *, at_midpoint: bool) -> tuple[Tree, str]:
-    if outgroup:
-        try:
-            return rooting.outgroup_rooted(tree, outgroup), f"the outgroup {', '.join(outgroup)}"
-        except ValueError as error:
-            raise InputError(path, f"cannot be rooted with --outgroup: {error}.") from None
-    if at_midpoint or _looks_unrooted(tree):
-        return rooting.midpoint_rooted(tree), "its midpoint"
-    return tree, "its own root"
+def _rooted_as_asked(tree: Tree, path: str, outgroup: Sequence[str], *, at_midpoint: bool) -> tuple[Tree, str]:
+    if not (outgroup or at_midpoint or _looks_unrooted(tree)):
+        return tree, "its own root"
+    try:
+        return rooted(tree, outgroup)
+    except ValueError as error:
+        raise InputError(path, f"cannot be rooted with --outgroup: {error}.") from None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from regnum.kernels.flux.content_tree import content_tree
 from regnum.kernels.flux.core_tree import core_tree
 from regnum.kernels.flux.states import StateTable
 from regnum.kernels.phylo.alignment import Alignment
-from regnum.kernels.phylo.rooting import midpoint_rooted, outgroup_rooted
 from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.phylo.subtrees import with_tips_of_at_least
 from regnum.kernels.phylo.tree import Tree
@@ -27,7 +26,7 @@ from regnum.pipeline.analyses.flux.options import Observing, Rooting
 from regnum.pipeline.analyses.flux.search import BASES, CORE
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import NOT_IN_KEY, Part, PartStage, Text
-from regnum.pipeline.genomes.trees import rooted_for
+from regnum.pipeline.genomes.trees import ROOT, rooted_anyhow, rooted_for
 from regnum.storage.errors import InputError
 from regnum.storage.formats.newick import format_newick, parse_newick
 from regnum.storage.results.schema import Column, Kind, Rows, Table
@@ -38,7 +37,6 @@ CONTENT_TREE_UP_TO = 100  # genomes, unless it is asked for
 _SYMBOLS = bytes.maketrans(BASES, bytes(range(len(BASES))))
 _CIRCULAR = "Its lengths come from the same gains and losses as the rates, so mu says nothing, and tests are circular"
 
-_ROOT = Column("root", Kind.LABEL, "How the root was chosen")
 TREES = Table(
     "flux_trees",
     "The tree of a clade's fits. It is also the file trees/<clade>.nwk.",
@@ -52,7 +50,7 @@ TREES = Table(
         Column("log_likelihood", Kind.FLOAT, "Under GTR with four gamma rates"),
         Column("alpha", Kind.FLOAT, "The gamma shape"),
         Column("tree_length", Kind.FLOAT, "The sum of its branches; for a core tree, in substitutions per site"),
-        _ROOT,
+        ROOT,
         Column("newick", Kind.TEXT, "With its inner nodes named as in flux_branches"),
     ),
 )
@@ -64,7 +62,7 @@ CONTENT_TREES = Table(
         Column("tree_length", Kind.FLOAT, "In events per family"),
         Column("robinson_foulds", Kind.TOTAL, "Splits that only one of this and the tree of the fits has"),
         Column("most", Kind.COUNT, "What that would be if they shared none"),
-        _ROOT,
+        ROOT,
         Column("newick", Kind.TEXT, "Rooted"),
     ),
 )
@@ -89,15 +87,6 @@ def users_tree(rooting: Rooting, genomes: Collection[str], notes: list[str]) -> 
 
 def clade_tree(inputs: Snapshot) -> Tree:
     return parse_newick(inputs.read(TREES.name, ["newick"])["newick"][0].as_py())
-
-
-def _rooted(tree: Tree, outgroup: Sequence[str], notes: list[str]) -> tuple[Tree, str]:
-    if outgroup:
-        try:
-            return outgroup_rooted(tree, outgroup), f"the outgroup {', '.join(outgroup)}"
-        except ValueError as error:
-            notes.append(f"The tree is rooted at its midpoint, since {error}")
-    return midpoint_rooted(tree), "its midpoint"
 
 
 def _from_content(table: StateTable, observing: Observing) -> Tree:
@@ -147,7 +136,7 @@ class ChooseTree(PartStage):
             notes.append(f"The tree is from gene content. {_CIRCULAR}")
         else:
             tree, facts = _from_core(inputs)
-        tree, root = _rooted(tree, self.rooting.outgroup, notes)
+        tree, root = rooted_anyhow(tree, self.rooting.outgroup, "The tree", notes)
         return tree, facts | {"root": root}
 
 
@@ -199,7 +188,7 @@ class ContentTree(PartStage):
         return [Part(seconds=0.05 * n_genomes)] if is_wanted and n_genomes > 2 else []
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows | Text]:
-        tree, root = _rooted(_from_content(stored_states(inputs), self.observing), self.outgroup, [])
+        tree, root = rooted_anyhow(_from_content(stored_states(inputs), self.observing), self.outgroup, "", [])
         yield CONTENT_TREES.rows(
             clade=self.unit,
             tree_length=tree.total_length,

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from regnum.kernels.domains.cross_entropy import Languages, cross_entropies, excess, symmetric_distances
 from regnum.kernels.phylo.joining import neighbour_joining
-from regnum.kernels.phylo.rooting import midpoint_rooted
 from regnum.kernels.phylo.tree import Tree
 from regnum.pipeline.analyses.grammar.bigrams import read_bigrams
 from regnum.pipeline.analyses.grammar.tables import BIGRAMS, ENTROPY
@@ -19,6 +18,7 @@ from regnum.pipeline.engine.costs import Cost
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage, Text
 from regnum.pipeline.engine.tiling import Tiling
+from regnum.pipeline.genomes.trees import ROOT, rooted
 from regnum.storage.formats.newick import format_newick
 from regnum.storage.formats.phylip import write_distances
 from regnum.storage.results.arrays import Layout, Tile
@@ -61,7 +61,7 @@ TREES = Table(
         Column("n_negative_branches", Kind.COUNT, "As joined, whether they were then kept or set to 0"),
         Column("negative_branches", Kind.LABEL, "keep, or zero"),
         Column("tree_length", Kind.FLOAT, "The sum of its branches"),
-        Column("root", Kind.LABEL, "How the root was chosen"),
+        ROOT,
         Column("newick", Kind.TEXT, "The tree"),
     ),
 )
@@ -194,7 +194,8 @@ class JoinGenomes(AggregateStage):
         n_negative = np.count_nonzero(_rounded(tree).lengths < 0)
         if self.negative_branches == "zero":
             tree = replace(tree, lengths=np.maximum(tree.lengths, 0))
-        newick = format_newick(_rounded(midpoint_rooted(tree)))
+        with_root, root = rooted(tree)
+        newick = format_newick(_rounded(with_root))
         yield TREES.rows(
             n_genomes=len(genomes),
             vocabulary=_vocabulary(inputs),
@@ -203,7 +204,7 @@ class JoinGenomes(AggregateStage):
             n_negative_branches=n_negative,
             negative_branches=self.negative_branches,
             tree_length=tree.total_length,
-            root="the midpoint",
+            root=root,
             newick=newick,
         )
         yield Text(TREE_FILE, newick.encode())

@@ -11,7 +11,6 @@ import numpy as np
 from regnum.kernels.arrays import Mask
 from regnum.kernels.phylo.fitting import Fit, Free, fit_model, fit_tree
 from regnum.kernels.phylo.models import LONGEST
-from regnum.kernels.phylo.rooting import midpoint_rooted, outgroup_rooted
 from regnum.kernels.phylo.splits import majority_consensus, robinson_foulds, with_supports
 from regnum.kernels.phylo.subtrees import collapsed
 from regnum.kernels.phylo.tree import Tree
@@ -23,7 +22,7 @@ from regnum.pipeline.analyses.rrna.options import METHODS, MOST_ROWS_FOR_ML, Cho
 from regnum.pipeline.analyses.rrna.pairs import DISTANCES
 from regnum.pipeline.engine.notes import NOTES, note
 from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage, Text, random_stream
-from regnum.pipeline.genomes.trees import tree_of_rows
+from regnum.pipeline.genomes.trees import ROOT, rooted_anyhow, tree_of_rows
 from regnum.storage.errors import InputError
 from regnum.storage.formats.newick import format_newick, parse_newick
 from regnum.storage.formats.phylip import write_distances
@@ -64,7 +63,7 @@ TREES = Table(
         *_FOUND,
         Column("n_replicates", Kind.COUNT, "Of the bootstrap"),
         Column("mean_support", Kind.FLOAT, "Over its inner branches, in percent"),
-        Column("root", Kind.LABEL, "How the root was chosen"),
+        ROOT,
         Column("newick", Kind.TEXT, "With supports in percent"),
     ),
 )
@@ -244,11 +243,9 @@ class FinishTrees(AggregateStage):
             if own := [collapsed(each, 2 * _SHORTEST) for each in replicates[method]]:
                 tree = _in_percent(with_supports(tree, own))
             supports = tree.supports[~np.isnan(tree.supports)]
-            try:
-                tree, root = self._rooted(tree)
-            except ValueError as error:
-                tree, root = midpoint_rooted(tree), "the midpoint"
-                yield note(TREES, f"The {method} tree of {self.unit} is rooted at its midpoint, since {error}.")
+            notes: list[str] = []
+            tree, root = rooted_anyhow(tree, self.outgroup, f"The {method} tree of {self.unit}", notes)
+            yield from (note(TREES, f"{line}.") for line in notes)
             tree = replace(tree, lengths=tree.lengths.round(10))
             yield TREES.rows(
                 **found | {"newick": format_newick(tree)},
@@ -266,11 +263,6 @@ class FinishTrees(AggregateStage):
             yield from (Text(f"trees/{name}.nwk", format_newick(each).encode()) for name, each in files.items())
             trees[method] = tree
         yield TREE_DISTANCES.records([self._distance(*pair) for pair in itertools.combinations(trees.items(), 2)])
-
-    def _rooted(self, tree: Tree) -> tuple[Tree, str]:
-        if self.outgroup:
-            return outgroup_rooted(tree, self.outgroup), f"the outgroup {', '.join(self.outgroup)}"
-        return midpoint_rooted(tree), "the midpoint"
 
     def _distance(self, one: tuple[str, Tree], other: tuple[str, Tree]) -> dict[str, Any]:
         shared = set(one[1].tip_labels) & set(other[1].tip_labels)

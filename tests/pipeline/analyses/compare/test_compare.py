@@ -142,7 +142,7 @@ def test_groups_are_tested_apart(stored, tmp_path, out):
     [
         (None, "((g0:1,g1:1):1,(g2:1,(g3:1,g4:9):1):1);", "its own root"),
         (None, "((g0:1,g1:1):1,(g2:1,g3:1):1,(g4:9,g99:1):1);", "its own root"),
-        (None, "(g0:1,g1:1,(g2:1,(g3:1,g4:9):1):2);", "its midpoint"),
+        (None, "(g0:1,g1:1,(g2:1,(g3:1,g4:9):1):2);", "the midpoint"),
         ("g2", "(g0:1,g1:1,(g2:1,(g3:1,g4:9):1):2);", "the outgroup g2"),
     ],
 )
@@ -151,7 +151,7 @@ def test_the_root_is_the_outgroup_else_the_users_else_the_midpoint(results, tmp_
     found = compare(results, tree=tmp_path / "t.nwk", outgroup=outgroup)
     nodes = found.table("supplied_tree")
     assert set(nodes.root) == {root}
-    assert set(nodes.query("parent == 0").label.dropna()) == {"its own root": set(), "its midpoint": {"g4"}}.get(
+    assert set(nodes.query("parent == 0").label.dropna()) == {"its own root": set(), "the midpoint": {"g4"}}.get(
         root, {"g2"}
     )
     assert set(zip(*found.table("compare_pgls")[["n_genomes", "n_not_in_tree"]].T.to_numpy(), strict=True)) == {(5, 7)}

@@ -240,7 +240,7 @@ def test_a_column_makes_many_clades_and_one_without_a_core_says_so(small, tmp_pa
     genera |= dict.fromkeys(strangers[:3], "Mixed") | {strangers[3]: "NA"}
     found = flux([], out, samples=write_sheet(tmp_path / "s.csv", genera), by="Genus", outgroup="genome2", **QUICK)
     trees = found.table("flux_trees").set_index("clade")
-    assert trees["root"].to_dict() == {"Alpha": "the outgroup genome2", "Ca_Beta": "its midpoint"}
+    assert trees["root"].to_dict() == {"Alpha": "the outgroup genome2", "Ca_Beta": "the midpoint"}
     assert set(found.table("flux_fits")["clade"]) == set(found.table("flux_states")["clade"]) == {"Alpha", "Ca_Beta"}
     (message,) = found.notes("flux_families")
     assert message.startswith("Mixed: its genomes are too distant to share a core")
