@@ -1,6 +1,5 @@
 """Read one genome's files into a `Genome`. A source that is there but broken fails; no other stands in for it."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +14,7 @@ from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS, Rules, select_genes
 from regnum.storage import limits
 from regnum.storage.errors import InputError
-from regnum.storage.formats.annotation import Annotation, CodingSequences, names_an_organelle
+from regnum.storage.formats.annotation import Annotation, CodingSequences
 from regnum.storage.formats.cds_fasta import parse_cds_fasta
 from regnum.storage.formats.compressed import COMPRESSION_SUFFIXES, Stream
 from regnum.storage.formats.dna import Chunk, Dna
@@ -24,6 +23,7 @@ from regnum.storage.formats.fasta import dna_chunks, parse_fasta
 from regnum.storage.formats.flat_file import read_flat_file
 from regnum.storage.formats.gff import read_gff
 from regnum.storage.formats.protein_fasta import Proteins, parse_protein_fasta, refuse_shared_ids
+from regnum.storage.formats.sequence_report import read_organelles
 from regnum.storage.formats.sniff import Format, sniff
 from regnum.storage.results.schema import Rows
 
@@ -201,7 +201,9 @@ class GenomeFiles:
             if "proteins" in self._streams and ".ffn" in stream.path[-8:].lower():
                 self._mark_rna_by_proteins(annotation.cds)
         if "organelles" in self._streams:
-            annotation.cds.is_organelle[annotation.cds.contigs.rows_in(self._read_organelles()) >= 0] = True
+            annotation.cds.is_organelle[
+                annotation.cds.contigs.rows_in(read_organelles(self._streams["organelles"])) >= 0
+            ] = True
         return source, annotation
 
     def _mark_rna_by_proteins(self, cds: CodingSequences) -> None:
@@ -209,23 +211,6 @@ class GenomeFiles:
         ids = parse_fasta(self._streams["proteins"].whole(), self._streams["proteins"].path)[0].first_word()
         if (ids.rows_in(cds.ids) >= 0).all():
             cds.is_rna[:] = cds.ids.rows_in(ids) < 0
-
-    def _read_organelles(self) -> Spans:
-        """The names of the sequences that NCBI's sequence report places on an organelle."""
-        stream = self._streams["organelles"]
-        lines, _ = Spans.whole(stream.whole()).split("\n")
-        try:
-            rows = [
-                {key.replace("_", "").lower(): str(value) for key, value in json.loads(line).items()}
-                for line in lines[names_an_organelle(lines)].to_list()
-            ]
-        except (ValueError, AttributeError, RecursionError):
-            raise InputError(stream.path, "is not a sequence report in JSON lines. Download it again.") from None
-        is_organelle = names_an_organelle(Spans.of(row.get("assignedmoleculelocationtype", "") for row in rows))
-        keys = ("refseqaccession", "genbankaccession", "sequencename")
-        return Spans.of(
-            row.get(key, "") for row, is_one in zip(rows, is_organelle, strict=True) if is_one for key in keys
-        )
 
     def _read_dna(self, *, is_bare: bool = False) -> Dna:
         def chunks() -> Iterator[Chunk]:
