@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 
-from regnum.pipeline.engine.notes import notes_in
+from regnum.pipeline.engine.notes import WARNINGS, notes_in
 from regnum.pipeline.engine.provenance import abridged
 from regnum.storage.errors import ChangedError, RefusedError
 from regnum.storage.outputs import file_at
@@ -100,7 +100,7 @@ class Results:
 
     def describe(self, name: str) -> dict[str, str]:
         """What each column of a table means."""
-        return {field.name: field.metadata[b"description"].decode() for field in self._snapshot().schema(name)}
+        return _descriptions(self._snapshot(), name)
 
     def query(self, sql: str) -> "pd.DataFrame":
         """DuckDB's SQL, with every table by its name."""
@@ -199,11 +199,15 @@ class Results:
         return Snapshot(self._log.folder, self._log.state, unsettled=set(self._log.last.put.files))
 
 
+def _descriptions(snapshot: Snapshot, table: str) -> dict[str, str]:
+    return {field.name: field.metadata[b"description"].decode() for field in snapshot.schema(table)}
+
+
 def warnings_in(snapshot: Snapshot, genomes: Collection[str] | None = None) -> list[tuple[str, str]]:
     found = [
         (row["genome_id"], row["warnings"])
         for name in snapshot.state.names("table")
-        if name not in ("samples", "supplied_traits") and "warnings" in snapshot.schema(name).names
+        if _descriptions(snapshot, name).get(WARNINGS.name) == WARNINGS.description  # not a user's column of that name
         for row in snapshot.read(name, ["genome_id", "warnings"], genomes).drop_null().to_pylist()
     ]
     first_with: dict[frozenset[str | None], str] = {}

@@ -1,10 +1,11 @@
-"""What a stage across genomes has to say in words: what it left out and why, and how to supply what it lacks."""
+"""What stages have to say in words: what deserves a look, what was left out and why, and how to supply it."""
 
 from collections.abc import Collection
 
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
+WARNINGS = Column("warnings", Kind.TEXT, "What deserves a look")  # for any table with a row per genome
 NOTES = Table(
     "notes",
     "Something that an analysis across genomes left out, and why. The report shows each in its place.",

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from regnum.kernels.codon.genetic_code import CODON_N_GC
+from regnum.pipeline.engine.notes import WARNINGS
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS
@@ -47,7 +48,7 @@ GENOMES = Table(
         Column("n_codons", Kind.TOTAL, "Sense codons counted, first codons included"),
         Column("n_ambiguous_codons", Kind.TOTAL, "Codons left out of counted genes for a letter such as N"),
         Column("coding_gc", Kind.FLOAT, "Share of G and C in the counted codons"),
-        Column("warnings", Kind.TEXT, "What deserves a look"),
+        WARNINGS,
     ),
     key=("genome_id",),
 )

@@ -15,6 +15,7 @@ from regnum.kernels.codon.metrics import Reference
 from regnum.kernels.codon.tally import Tally
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.codon.trna import TrnaSet
+from regnum.pipeline.engine.notes import WARNINGS
 from regnum.pipeline.genomes.genome import Genome
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Table
 
@@ -32,7 +33,7 @@ REFERENCES = Table(
         Column("tai_model", Kind.LABEL, "The wobble rules of tAI: prokaryote or eukaryote"),
         Column("abundance_rows", Kind.TOTAL, "Rows above 0 in its table of protein abundance"),
         Column("abundance_matched", Kind.TOTAL, "Those of them that name one of its counted genes"),
-        Column("warnings", Kind.TEXT, "What deserves a look"),
+        WARNINGS,
     ),
     key=("genome_id",),
 )

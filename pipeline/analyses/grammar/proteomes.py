@@ -14,6 +14,7 @@ from regnum.kernels.domains.architectures import canonical_proteins
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.grammar.searching import MAX_RESIDUES
 from regnum.pipeline.analyses.grammar.tables import FAMILY, MATCH, PROTEIN_ID, PROTEIN_TERMS
+from regnum.pipeline.engine.notes import WARNINGS
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.genome import Genome
@@ -40,7 +41,7 @@ INPUTS = Table(
         Column("n_residues", Kind.TOTAL, "Of those; else the sheet's total_residues"),
         Column("n_isoforms", Kind.COUNT, "Proteins left out for a longer one of their gene"),
         Column("n_rows", Kind.COUNT, "In grammar_proteins or grammar_hits"),
-        Column("warnings", Kind.TEXT, "What deserves a look"),
+        WARNINGS,
     ),
 )
 PROTEINS = Table(

@@ -7,6 +7,7 @@ from typing import ClassVar
 from regnum.pipeline.analyses.rrna.aligning import align
 from regnum.pipeline.analyses.rrna.genes import WHOLE_COVERAGE, Gene, chosen_copy, find_genes, seeded_genes
 from regnum.pipeline.analyses.rrna.profiles import DOMAINS, MOLECULES
+from regnum.pipeline.engine.notes import WARNINGS
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.assembly import Assembly
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
@@ -21,7 +22,7 @@ GENOMES = Table(
         Column("status", Kind.LABEL, "found, only SSU, only LSU, none found, or no DNA"),
         Column("n_ssu", Kind.TOTAL, "Copies of the small subunit's gene, partial ones too. Drafts often merge them"),
         Column("n_lsu", Kind.TOTAL, "The same for the large subunit"),
-        Column("warnings", Kind.TEXT, "What deserves a look"),
+        WARNINGS,
     ),
     key=("genome_id",),
 )
