@@ -4,11 +4,12 @@ import numbers
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args, get_origin
 
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.resources import Resources
-from regnum.pipeline.genomes.filters import LEVELS
+from regnum.pipeline.genomes.choices import FastaType, Level
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.sheet import column_name
 from regnum.storage.paths import PathLike
@@ -25,10 +26,10 @@ class ChoiceOptions(TypedDict, total=False):
 
     samples: PathLike | None
     taxonomy: Paths | None
-    fasta_type: Literal["cds", "assembly", "proteins"] | None
+    fasta_type: FastaType | None
     min_completeness: float | None
     max_contamination: float | None
-    min_level: Literal["contig", "scaffold", "chromosome", "complete"] | None
+    min_level: Level | None
     one_per_species: bool | None
     keep_twins: bool | None
 
@@ -103,7 +104,6 @@ def checked(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
             given[name] = int(value)
         elif kind not in (str, dict):
             raise RefusedError(f"{name} must be a {'whole ' * (kind is int)}number, 0 or more, not {value!r}.")
-    refuse_other_than(LEVELS, min_level=given.get("min_level"))
     if "group_by" in given:
         given["group_by"] = as_column(str(given["group_by"]))
     if given.get("genetic_code", "auto") != "auto":
@@ -123,8 +123,14 @@ def refuse_other_than(choices: Collection[str], **options: str | None) -> None:
 
 
 def check_keywords(options: Mapping[str, Any], *kinds: Any) -> None:
-    if unknown := options.keys() - {name for kind in kinds for name in kind.__annotations__}:
+    """Each must be in one of these `TypedDict`s, and where that allows only some words, be one of them."""
+    types = {name: kind for each in kinds for name, kind in each.__annotations__.items()}
+    if unknown := options.keys() - types.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    for name, value in options.items():
+        allowed = [each for each in get_args(types[name]) if each is not NoneType]
+        if len(allowed) == 1 and get_origin(allowed[0]) is Literal:
+            refuse_other_than(get_args(allowed[0]), **{name: value})
 
 
 def results_folder(output: PathLike | None) -> Folder:

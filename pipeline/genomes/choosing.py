@@ -94,8 +94,6 @@ def choose_genomes(
 
 
 def _known_formats(fasta_type: str | None, stored: State) -> Known:
-    if fasta_type and fasta_type not in FASTA_TYPES:
-        raise RefusedError(f"fasta_type is {fasta_type!r}; give {' or '.join(FASTA_TYPES)}.")
     before = {each["path"]: (each["stamp"], role) for files in stored.sources.values() for role, each in files.items()}
     return Known(FASTA_TYPES.get(fasta_type or ""), before)
 

@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, get_args
 
+from regnum.pipeline.genomes.choices import Level
 from regnum.pipeline.genomes.names import ACCESSION
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.sheet import parse_number
 
-LEVELS = ("contig", "scaffold", "chromosome", "complete")
+LEVELS = get_args(Level)
 FILTER_DEFAULTS = {
     "min_genes": 0,
     "min_completeness": 0.0,

@@ -1,11 +1,12 @@
 """The options that several commands share. One that is not given is None, so that a stored value is inherited."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from regnum.pipeline.engine.resources import BATCH_SYSTEMS
+from regnum.pipeline.genomes.choices import FastaType, Level
 
 Command = Callable[..., None]
 Option = Callable[[Command], Command]
@@ -26,8 +27,9 @@ def switch(name: str, text: str) -> Option:
     return click.option(f"--{name}/--no-{name}", default=None, help=text)
 
 
-def choice(name: str, words: str, text: str) -> Option:
-    return click.option(f"--{name}", type=click.Choice(words.split(), case_sensitive=False), help=text)
+def choice(name: str, words: object, text: str) -> Option:
+    """`words` is the `Literal` that the keyword has in Python."""
+    return click.option(f"--{name}", type=click.Choice(get_args(words), case_sensitive=False), help=text)
 
 
 INPUT_OPTIONS = (
@@ -38,18 +40,10 @@ INPUT_OPTIONS = (
     click.option(
         "--taxonomy", metavar="PATH", multiple=True, help="Lineages from NCBI's taxdump, or from GTDB's tables."
     ),
-    click.option(
-        "--fasta-type",
-        type=click.Choice(["cds", "assembly", "proteins"]),
-        help="What FASTA files without annotation hold. [default: by content]",
-    ),
+    choice("fasta-type", FastaType, "What FASTA files without annotation hold. [default: by content]"),
     click.option("--min-completeness", type=_PERCENT, metavar="PERCENT", help="Leave out less complete genomes."),
     click.option("--max-contamination", type=_PERCENT, metavar="PERCENT", help="Leave out more contaminated genomes."),
-    click.option(
-        "--min-level",
-        type=click.Choice(["contig", "scaffold", "chromosome", "complete"]),
-        help="Leave out genomes that are less assembled.",
-    ),
+    choice("min-level", Level, "Leave out genomes that are less assembled."),
     click.option(
         "--one-per-species/--all-per-species", default=None, help="Keep only the best genome of each species."
     ),

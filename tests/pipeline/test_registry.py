@@ -5,10 +5,17 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from regnum.kernels.domains.architectures import OVERLAP_RULES
+from regnum.kernels.domains.cross_entropy import FORMS
+from regnum.kernels.flux.families import QUERY_RULES
+from regnum.kernels.homology.thresholds import PRESETS, SEEDS
 from regnum.pipeline import open_results, registry
+from regnum.pipeline.analyses.flux import choices as flux
+from regnum.pipeline.analyses.grammar import choices as grammar
 from regnum.pipeline.cli import cli
 from regnum.pipeline.genomes.groups import GROUPING_DEFAULTS
 from regnum.pipeline.genomes.stages import READING_DEFAULTS, reading
@@ -31,6 +38,11 @@ def test_its_stages_bear_its_name_and_run_takes_its_options(analysis):
 def test_no_two_analyses_share_an_option_by_accident():
     uses = Counter(name for analysis in ANALYSES for name in analysis.defaults)
     assert {name for name, n in uses.items() if n > 1} <= {*READING_DEFAULTS, *GROUPING_DEFAULTS, "seed"}
+
+
+def test_the_words_of_options_are_those_that_the_kernels_know():
+    words = map(get_args, (grammar.Overlaps, grammar.Distance, flux.Query, flux.Preset, flux.Seeds))
+    assert list(words) == [OVERLAP_RULES, FORMS, QUERY_RULES, tuple(PRESETS), ("auto", *SEEDS)]
 
 
 def test_another_analysis_takes_one_folder_and_one_line(genomes, tmp_path, out):

@@ -1,14 +1,13 @@
 """`codon`: the whole analysis, from files to a results folder."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from regnum.pipeline.analyses.codon.analysis import ANALYSIS
-from regnum.pipeline.analyses.codon.distance import ESTIMATORS
+from regnum.pipeline.analyses.codon.choices import Centre, Estimator
 from regnum.pipeline.analyses.codon.extras import EXTRA_TABLES
-from regnum.pipeline.analyses.codon.kingdom.amino_acids import CENTRES
 from regnum.pipeline.launch import Launch
-from regnum.pipeline.options import Paths, RunOptions, check_keywords, refuse_other_than
+from regnum.pipeline.options import Paths, RunOptions, check_keywords
 from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Share, without_genes
 from regnum.storage.memory import remembering
@@ -22,8 +21,8 @@ class OptionsInRun(TypedDict, total=False):
     keep_first_codon: bool | None
     gene_bootstrap: int | None
     find_trna: bool | None
-    estimator: Literal["d_ml", "d_paper"] | None
-    atypical_centre: Literal["median", "mean"] | None
+    estimator: Estimator | None
+    atypical_centre: Centre | None
     reference_genes: PathLike | None
     trna: PathLike | None
     codon_weights: PathLike | None
@@ -51,6 +50,4 @@ def codon(inputs: Paths = (), output: PathLike | None = None, **options: Unpack[
 
 
 def share_of_run(options: Mapping[str, Any], _: Snapshot) -> Share:
-    refuse_other_than(ESTIMATORS, estimator=options.get("estimator"))
-    refuse_other_than(CENTRES, atypical_centre=options.get("atypical_centre"))
     return Share(ANALYSIS, options, {table: options.get(table.name) for table in EXTRA_TABLES}, unfit=without_genes)

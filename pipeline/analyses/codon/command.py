@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from regnum.pipeline.analyses.codon.choices import Centre, Estimator
 from regnum.pipeline.terminal.computing import Computing, finish
 from regnum.pipeline.terminal.options import (
     GENE_OPTIONS,
@@ -11,6 +12,7 @@ from regnum.pipeline.terminal.options import (
     KINSHIP_OPTIONS,
     RUN_OPTIONS,
     WORK_OPTIONS,
+    choice,
     switch,
     with_options,
 )
@@ -41,16 +43,8 @@ OPTIONS_IN_RUN = (
         metavar="TABLE",
         help="Protein abundance: PaxDb's table, or columns genome_id, gene_id, abundance.",
     ),
-    click.option(
-        "--estimator",
-        type=click.Choice(["d_ml", "d_paper"]),
-        help="The D that genomes are compared by. [default: d_ml]",
-    ),
-    click.option(
-        "--atypical-centre",
-        type=click.Choice(["median", "mean"]),
-        help="What an atypical amino acid strays from. [default: median]",
-    ),
+    choice("estimator", Estimator, "The D that genomes are compared by. [default: d_ml]"),
+    choice("atypical-centre", Centre, "What an atypical amino acid strays from. [default: median]"),
     click.option(
         "--gene-bootstrap",
         type=click.IntRange(min=0),

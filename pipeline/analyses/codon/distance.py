@@ -18,7 +18,6 @@ from regnum.pipeline.engine.stages import GenomeStage, random_stream
 from regnum.pipeline.genomes.genome import Genome
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table, packed_text, text_array
 
-ESTIMATORS = ("d_ml", "d_paper")
 FEW_CELLS = 50
 _NO_MAXIMUM = "the likelihood has no maximum, as when one codon never occurs"
 

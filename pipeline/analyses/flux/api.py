@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from regnum.pipeline import registry
 from regnum.pipeline.analyses.flux.analysis import ANALYSIS
+from regnum.pipeline.analyses.flux.choices import Preset
 from regnum.pipeline.analyses.flux.clades import BY, Request, place_of
 from regnum.pipeline.analyses.flux.grouping import Grouping
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_genomes
@@ -45,7 +46,7 @@ class FluxOptions(ChoiceOptions, ReadingOptions, CladeOptions, TableOptions, Wor
 
 class OptionsInRun(TypedDict, total=False):
     by: str | None
-    preset: Literal["strict", "relaxed"] | None
+    preset: Preset | None
 
 
 @remembering()

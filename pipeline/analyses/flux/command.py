@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from regnum.pipeline.analyses.flux.choices import Breaks, ExportFormat, Preset, Query, Seeds, Unseen
 from regnum.pipeline.terminal.completion import one_of, stored
 from regnum.pipeline.terminal.computing import Computing, finish
 from regnum.pipeline.terminal.display import print_query, print_report_path
@@ -48,7 +49,7 @@ _CLADE_OPTIONS = (
     switch("length-outliers-are-fragments", "Take Panaroo's _len marks as fragments."),
 )
 _PRESET = choice(
-    "preset", "strict relaxed", "For gene families: E 1e-20 and 85% of the length, or 1e-10 and 70%. [default: strict]"
+    "preset", Preset, "For gene families: E 1e-20 and 85% of the length, or 1e-10 and 70%. [default: strict]"
 )
 OPTIONS_IN_RUN = (
     click.option("--by", metavar="COLUMN|none", help="The clades of gene flux. [default: the genus, else close rRNA]"),
@@ -58,10 +59,10 @@ _STATE_OPTIONS = (
     _PRESET,
     click.option("--evalue", type=float, metavar="E", help="In place of the preset's."),
     click.option("--coverage", type=float, metavar="SHARE", help="In place of the preset's."),
-    choice("query", "median longest shortest", "The member that the DNA is searched for. [default: median]"),
-    choice("breaks", "unsure fragment present", "The state of a gene that a contig's end cuts. [default: unsure]"),
+    choice("query", Query, "The member that the DNA is searched for. [default: median]"),
+    choice("breaks", Breaks, "The state of a gene that a contig's end cuts. [default: unsure]"),
     switch("stops-truncate", "Call a full-length match with a stop codon a fragment."),
-    choice("seeds", "auto fast medium sensitive", "What alignments start from. [default: auto, by the divergence]"),
+    choice("seeds", Seeds, "What alignments start from. [default: auto, by the divergence]"),
     switch("exact", "Compare every distinct protein, not one of each near-identical set."),
     click.option("--search-size", type=int, metavar="RESIDUES", help="For E-values. [default: the clade's]"),
 )
@@ -81,7 +82,7 @@ _MODEL_OPTIONS = (
         help=f"Of {','.join(_MODELS)}. [default: all]",
     ),
     click.option("--codings", metavar="LIST|all", help="Of pfa,f_as_a,f_as_p. [default: all]"),
-    choice("unobservable", "no_present all_absent constant none", "What the table cannot hold. [default: no_present]"),
+    choice("unobservable", Unseen, "What the table cannot hold. [default: no_present]"),
     click.option("--min-genomes", type=int, metavar="N", help="The table holds only families whole in N genomes."),
     click.option("--gamma-categories", type=int, metavar="N", help="[default: 8]"),
     switch("gamma-medians", "Rate categories at their medians, as in markophylo, not their means."),
@@ -138,7 +139,7 @@ def flux(*, allow_failures: bool, **arguments: Any) -> None:
     shell_complete=stored(lambda state: state.units_of("flux")),
     help="Needed if there are several.",
 )
-@choice("format", "states rtab roary panaroo", "[default: rtab for a .Rtab file, panaroo for .csv, else states]")
+@choice("format", ExportFormat, "[default: rtab for a .Rtab file, panaroo for .csv, else states]")
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 def export_states(**arguments: Any) -> None:
     """Write the states of a clade of RESULTS as a table with a row per family and a column per genome.

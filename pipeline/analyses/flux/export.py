@@ -2,9 +2,10 @@
 
 import os
 from collections import defaultdict
-from typing import Literal
+from typing import get_args
 
 from regnum.kernels.flux.states import StateTable
+from regnum.pipeline.analyses.flux.choices import ExportFormat
 from regnum.pipeline.analyses.flux.families import MEMBERS
 from regnum.pipeline.analyses.flux.matrix import CATALOGUE, MATRIX, stored_states
 from regnum.pipeline.options import refuse_other_than
@@ -25,11 +26,11 @@ def export_states(
     output: PathLike,
     *,
     clade: str | None = None,
-    format: Literal["states", "rtab", "roary", "panaroo"] | None = None,
+    format: ExportFormat | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a row per family and a column per genome. Of the formats, states and panaroo keep the fragments."""
-    refuse_other_than(("states", "rtab", "roary", "panaroo"), format=format)
+    refuse_other_than(get_args(ExportFormat), format=format)
     chosen = format or _BY_SUFFIX.get(os.path.splitext(output)[1].lower(), "states")
 
     def write(snapshot: Snapshot) -> None:

@@ -6,20 +6,18 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, Self, TypedDict, get_args
+from typing import Any, Self, TypedDict, get_args
 
-from regnum.kernels.flux.families import QUERY_RULES
 from regnum.kernels.flux.options import MODELS
 from regnum.kernels.flux.states import Coding, Unobservable
-from regnum.kernels.homology.thresholds import PRESETS, SEEDS, Thresholds
+from regnum.kernels.homology.thresholds import PRESETS, Thresholds
+from regnum.pipeline.analyses.flux.choices import Breaks, Preset, Query, Seeds, Unseen
 from regnum.pipeline.options import as_names, refuse_other_than
 from regnum.storage.errors import RefusedError
 from regnum.storage.formats.newick import format_newick, read_tree
 from regnum.storage.paths import PathLike
 
 CODINGS: tuple[Coding, ...] = get_args(Coding)
-UNOBSERVABLE = ("no_present", "all_absent", "constant", "none")
-BREAKS = ("unsure", "fragment", "present")
 OWN_TREES = ("core", "content")
 _GROUP = re.compile(r"(?:(?P<kind>clade|crown|stem|tips):)?(?P<tips>.+)", re.DOTALL)
 
@@ -27,21 +25,21 @@ _GROUP = re.compile(r"(?:(?P<kind>clade|crown|stem|tips):)?(?P<tips>.+)", re.DOT
 class CladeOptions(TypedDict, total=False):
     """Each is the command line's option of that name. None is the same as leaving it out."""
 
-    preset: Literal["strict", "relaxed"] | None
+    preset: Preset | None
     evalue: float | None
     coverage: float | None
-    seeds: str | None
+    seeds: Seeds | None
     exact: bool | None
     search_size: int | None
-    query: Literal["median", "longest", "shortest"] | None
+    query: Query | None
     stops_truncate: bool | None
-    breaks: Literal["unsure", "fragment", "present"] | None
+    breaks: Breaks | None
     tree: PathLike | None
     outgroup: str | Iterable[str] | None
     min_branch_length: float | None
     models: str | Iterable[str] | None
     codings: str | Iterable[str] | None
-    unobservable: Literal["no_present", "all_absent", "constant", "none"] | None
+    unobservable: Unseen | None
     min_genomes: int | None
     gamma_categories: int | None
     gamma_medians: bool | None
@@ -128,13 +126,7 @@ STATE_DEFAULTS = vars(Linking()) | vars(Calling())  # the options that the state
 NAMING_GENOMES = ("tree", "tree_file", "outgroup", "branch_group", "pair")  # so no other clade inherits them
 
 _FLAGS = ("exact", "stops_truncate", "gamma_medians", "free_root", "history", "content_tree", "robustness")
-_WORDS = {
-    "seeds": ("auto", *SEEDS),
-    "query": QUERY_RULES,
-    "breaks": BREAKS,
-    "unobservable": UNOBSERVABLE,
-    "main_model": (*MODELS, "best"),
-}
+_WORDS = ("seeds", "query", "breaks", "unobservable", "main_model")
 _RANGES: dict[str, tuple[float, float]] = {
     "evalue": (1e-300, 1e-3),
     "coverage": (0.3, 1.0),
@@ -150,12 +142,10 @@ _RANGES: dict[str, tuple[float, float]] = {
 def checked_choices(options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that were given, as plain values, with a tree in place of its file."""
     given = {name: options[name] for name in CladeOptions.__annotations__ if options.get(name) is not None}
-    refuse_other_than(PRESETS, preset=given.get("preset"))
+    refuse_other_than((*MODELS, "best"), main_model=given.get("main_model"))
     new: dict[str, Any] = dict(vars(PRESETS[given["preset"]])) if "preset" in given else {}
     new |= {name: bool(given[name]) for name in _FLAGS if name in given}
-    for name in given.keys() & _WORDS.keys():
-        refuse_other_than(_WORDS[name], **{name: given[name]})
-        new[name] = given[name]
+    new |= {name: given[name] for name in _WORDS if name in given}
     new |= {name: _within(name, given[name], *_RANGES[name]) for name in given.keys() & _RANGES.keys()}
     for name, known in (("models", MODELS), ("codings", CODINGS)):
         if asked := as_names(given.get(name)):

@@ -3,19 +3,17 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack, get_args
+from typing import Any, TypedDict, Unpack
 
-from regnum.kernels.domains.architectures import OVERLAP_RULES
-from regnum.kernels.domains.cross_entropy import FORMS
 from regnum.pipeline.analyses.grammar.analysis import ANALYSIS
+from regnum.pipeline.analyses.grammar.choices import Distance, Mode, NegativeBranches, Overlaps, Words
 from regnum.pipeline.analyses.grammar.references import NoClansError, References
-from regnum.pipeline.analyses.grammar.searching import Mode
 from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.extras import ExtraTable
 from regnum.pipeline.genomes.groups import columns_of, refuse_unknown_grouping
 from regnum.pipeline.launch import Launch
-from regnum.pipeline.options import Paths, RunOptions, as_column, check_keywords, refuse_other_than
+from regnum.pipeline.options import Paths, RunOptions, as_column, check_keywords
 from regnum.pipeline.results import Results
 from regnum.pipeline.shares import Cells, Roles, Share
 from regnum.storage.errors import RefusedError
@@ -23,13 +21,6 @@ from regnum.storage.memory import remembering
 from regnum.storage.paths import PathLike
 from regnum.storage.results.snapshot import Snapshot
 
-_WORDS = {
-    "search": get_args(Mode),
-    "words": ("clan", "family"),
-    "overlaps": OVERLAP_RULES,
-    "distance": FORMS,
-    "negative_branches": ("keep", "zero"),
-}
 _MOST_SHUFFLES = 100_000
 
 
@@ -42,12 +33,12 @@ class OptionsInRun(TypedDict, total=False):
     gene_map: PathLike | None
     go_terms: PathLike | None
     search: Mode | None
-    words: Literal["clan", "family"] | None
-    overlaps: Literal["score", "type-first", "same-clan", "none"] | None
+    words: Words | None
+    overlaps: Overlaps | None
     shuffles: int | None
     vocabulary: int | None
-    distance: Literal["ratio", "complement", "difference"] | None
-    negative_branches: Literal["keep", "zero"] | None
+    distance: Distance | None
+    negative_branches: NegativeBranches | None
     signature_by: str | None
     signature_proteins: int | None
 
@@ -88,8 +79,6 @@ def share_of_run(options: Mapping[str, Any], stored: Snapshot) -> Share:
 
 def _share(options: Mapping[str, Any], stored: Snapshot) -> Share:
     given = dict(options)
-    for name, known in _WORDS.items():
-        refuse_other_than(known, **{name: given.get(name)})
     if isinstance(shuffles := given.get("shuffles"), int) and not 2 <= shuffles <= _MOST_SHUFFLES:
         raise RefusedError(f"shuffles must be from 2 to {_MOST_SHUFFLES:,}.")
     if by := given.get("signature_by"):

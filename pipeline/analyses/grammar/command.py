@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from regnum.pipeline.analyses.grammar.choices import Distance, Mode, NegativeBranches, Overlaps, Words
 from regnum.pipeline.terminal.computing import Computing, finish
 from regnum.pipeline.terminal.display import print_report_path
 from regnum.pipeline.terminal.options import (
@@ -26,21 +27,19 @@ OPTIONS_IN_RUN = (
     ),
     choice(
         "search",
-        "default exact fast",
+        Mode,
         "exact takes no shortcut; fast loses about 1 domain in 1,000. [default: default]",
     ),
     click.option("--clans", metavar="TSV", help="Pfam-A.clans.tsv. [default: the one beside the HMMs]"),
-    choice("words", "clan family", "A family's clan where it has one, as in the paper; or the family. [default: clan]"),
+    choice("words", Words, "A family's clan where it has one, as in the paper; or the family. [default: clan]"),
     click.option("--gene-map", metavar="TSV", help="Columns protein and gene, to keep one isoform of each gene."),
-    choice("overlaps", "score type-first same-clan none", "Which of two overlapping hits is kept. [default: score]"),
+    choice("overlaps", Overlaps, "Which of two overlapping hits is kept. [default: score]"),
     click.option("--shuffles", type=int, metavar="N", help="Of each genome's domains. [default: 100]"),
     click.option(
         "--vocabulary", type=click.IntRange(min=0), metavar="V", help="Words, for smoothing. [default: all seen]"
     ),
-    choice(
-        "distance", "ratio complement difference", "How cross-entropy is set against a genome's own. [default: ratio]"
-    ),
-    choice("negative-branches", "keep zero", "In the neighbour-joining tree. [default: keep]"),
+    choice("distance", Distance, "How cross-entropy is set against a genome's own. [default: ratio]"),
+    choice("negative-branches", NegativeBranches, "In the neighbour-joining tree. [default: keep]"),
     click.option("--signature-by", metavar="COLUMN|lineage", help="The classes of the signatures. [default: lineage]"),
     click.option(
         "--signature-proteins",

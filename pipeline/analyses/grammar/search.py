@@ -11,6 +11,7 @@ import xxhash
 from regnum.kernels.arrays import Ints
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.grammar import searching
+from regnum.pipeline.analyses.grammar.choices import Mode
 from regnum.pipeline.analyses.grammar.proteomes import PROTEINS, SEQUENCE_KEY
 from regnum.pipeline.analyses.grammar.tables import FAMILY, MATCH
 from regnum.pipeline.engine.stages import NOT_IN_KEY, MemoStage, Part
@@ -30,7 +31,7 @@ SEARCHED = Table(
 @dataclass(frozen=True)
 class SearchSequences(MemoStage):
     checksum: str  # of the library
-    mode: searching.Mode
+    mode: Mode
     path: str = field(metadata=NOT_IN_KEY)
     n_nodes: int = field(metadata=NOT_IN_KEY)
 

@@ -12,7 +12,6 @@ import string
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from pyhmmer import plan7
@@ -22,11 +21,10 @@ from regnum.kernels.arrays import Bytes, Floats, Floats2, Ints
 from regnum.kernels.domains.prefilter import Prefilter
 from regnum.kernels.domains.profile import GAP, N_CODES, Profile
 from regnum.kernels.text.spans import Spans
+from regnum.pipeline.analyses.grammar.choices import Mode
 from regnum.storage.errors import InputError, RunError
 from regnum.storage.formats.compressed import Stream
 from regnum.storage.formats.hmm_library import read_models
-
-Mode = Literal["default", "exact", "fast"]
 
 MAX_RESIDUES = 100_000  # of a protein: HMMER's limit
 BLOCK_RESIDUES = 500_000  # about 12 s against all of Pfam; larger blocks are no quicker

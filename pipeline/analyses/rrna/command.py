@@ -4,9 +4,18 @@ from typing import Any
 
 import click
 
+from regnum.pipeline.analyses.rrna.choices import DnaModel, Estimator
 from regnum.pipeline.terminal.computing import Computing, finish
 from regnum.pipeline.terminal.display import print_query, print_report_path
-from regnum.pipeline.terminal.options import GROUP_BY, INPUT_OPTIONS, RUN_OPTIONS, WORK_OPTIONS, switch, with_options
+from regnum.pipeline.terminal.options import (
+    GROUP_BY,
+    INPUT_OPTIONS,
+    RUN_OPTIONS,
+    WORK_OPTIONS,
+    choice,
+    switch,
+    with_options,
+)
 
 OPTIONS_IN_RUN = ()
 _CODING_OPTIONS = (
@@ -45,11 +54,7 @@ FROM rrna_trees t JOIN rrna_model_summary s USING (alignment) WHERE t.method IN 
     metavar="PAML|NAME|fit|auto",
     help="A file, a default such as SSU_bacteria, or fit. [default: auto, which fits if the data suffice]",
 )
-@click.option(
-    "--estimator",
-    type=click.Choice(["neighbours", "windows", "pairs"]),
-    help="Fit by this; windows is the paper's. [default: neighbours]",
-)
+@choice("estimator", Estimator, "Fit by this; windows is the paper's. [default: neighbours]")
 @click.option("--window", metavar="WIDTH|auto", help="Of the paper's windows, in divergence. [default: auto]")
 @switch("clip", "Set a window's negative rates to 0, so that it can be used.")
 @click.option("--min-shared-sites", type=int, metavar="N", help="For a pair of rows to count. [default: 200]")
@@ -60,11 +65,7 @@ FROM rrna_trees t JOIN rrna_model_summary s USING (alignment) WHERE t.method IN 
     metavar="LIST|auto",
     help="Of nj,ml,dna_nj,dna_ml,otrna_nj. [default: all up to 100 rows; nj,ml up to 1,000; then nj]",
 )
-@click.option(
-    "--dna-model",
-    type=click.Choice(["f84", "jc69", "k80", "hky85", "gtr"], case_sensitive=False),
-    help="For the DNA methods. [default: f84]",
-)
+@choice("dna-model", DnaModel, "For the DNA methods. [default: f84]")
 @click.option("--bootstrap", metavar="N|auto", help="Replicates. [default: 100 up to 100 rows, else 0]")
 @click.option("--tree", metavar="NEWICK|none", help="Fit this tree's lengths, and search for no other.")
 @click.option("--fix-lengths", is_flag=True, default=None, help="Keep its lengths too.")

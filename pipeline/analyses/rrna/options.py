@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from regnum.pipeline.analyses.rrna.choices import DnaModel, Estimator
 from regnum.pipeline.analyses.rrna.default_models import default_names
 from regnum.pipeline.options import as_names, checked, refuse_other_than
 from regnum.storage.errors import InputError, RefusedError
@@ -13,9 +14,7 @@ from regnum.storage.formats.newick import format_newick, read_tree
 from regnum.storage.formats.paml import read_paml
 from regnum.storage.paths import PathLike, exists
 
-ESTIMATORS = ("neighbours", "windows", "pairs")
 METHODS = ("nj", "ml", "dna_nj", "dna_ml", "otrna_nj")
-DNA_MODELS = ("f84", "jc69", "k80", "hky85", "gtr")
 MOST_ROWS = 40_000  # distances and their joining take 9 bytes for each of its square
 FEW_ROWS, MOST_ROWS_FOR_ML = 100, 1000
 
@@ -24,14 +23,14 @@ class TreeOptions(TypedDict, total=False):
     """Each is the command line's option of that name. None is the same as leaving it out."""
 
     model: PathLike | None
-    estimator: Literal["neighbours", "windows", "pairs"] | None
+    estimator: Estimator | None
     window: float | Literal["auto"] | None
     clip: bool | None
     gamma: float | Literal["estimate", "none"] | None
     gamma_categories: int | None
     min_shared_sites: int | None
     methods: str | Iterable[str] | None
-    dna_model: Literal["f84", "jc69", "k80", "hky85", "gtr"] | None
+    dna_model: DnaModel | None
     bootstrap: int | Literal["auto"] | None
     seed: int | None
     tree: PathLike | None
@@ -76,8 +75,6 @@ def settle(given: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any
     """The stored choices with those that were given, checked, and with files replaced by what they hold."""
     given = {name: given[name] for name in TreeOptions.__annotations__ if given.get(name) not in (None, (), [])}
     new = checked(given, {"clip": False, "fix_lengths": False, "gamma_categories": 0, "min_shared_sites": 0, "seed": 0})
-    refuse_other_than(ESTIMATORS, estimator=given.get("estimator"))
-    refuse_other_than(DNA_MODELS, dna_model=given.get("dna_model"))
     new |= {name: given[name] for name in ("estimator", "dna_model") if name in given}
     if not 2 <= new.get("gamma_categories", 2) <= 16:
         raise RefusedError("gamma_categories must be from 2 to 16. For one rate, give --gamma none.")

@@ -19,7 +19,7 @@ from regnum.pipeline.genomes.groups import ALL, GROUP_NAME, Samples
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
-CENTRES: dict[str, Callable[..., Floats2]] = {"median": np.nanmedian, "mean": np.nanmean}  # the paper names both
+_CENTRES: dict[str, Callable[..., Floats2]] = {"median": np.nanmedian, "mean": np.nanmean}  # the paper names both
 _FEWEST_AMINO_ACIDS, _FEWEST_GENOMES = 5, 20
 _BONDS = {"AT": "|", "TA": "|", "GC": "|", "CG": "|", "GT": ":", "TG": ":"}
 
@@ -80,7 +80,7 @@ class AtypicalAminoAcids(AggregateStage):
         if not genomes:
             yield note(ATYPICAL, f"No genome has genes enough for a D of {_FEWEST_AMINO_ACIDS} amino acids.")
             return
-        z = ratio(d - CENTRES[self.centre](d, axis=1, keepdims=True), np.nanstd(d, axis=1, ddof=1, keepdims=True))
+        z = ratio(d - _CENTRES[self.centre](d, axis=1, keepdims=True), np.nanstd(d, axis=1, ddof=1, keepdims=True))
         genome, aa = present = np.nonzero(~np.isnan(d))
         yield ATYPICAL.rows(
             genome_id=np.array(genomes, object)[genome],
