@@ -11,7 +11,8 @@ from typing import Any
 from regnum.pipeline import registry
 from regnum.pipeline.engine.across import UnfinishedError
 from regnum.pipeline.engine.driver import amend, run_job
-from regnum.pipeline.engine.job import Amendment, Job
+from regnum.pipeline.engine.job import Amendment, Job, StagesOf
+from regnum.pipeline.engine.stages import PartStage
 from regnum.pipeline.engine.subjects import Subject
 from regnum.pipeline.genomes.choosing import Choice, spare_gene_calling
 from regnum.pipeline.genomes.extras import read_extras
@@ -132,9 +133,13 @@ class Launch:
         )
 
 
-def launch_amendment(change: Amendment, folder: Folder, options: Mapping[str, Any]) -> Results:
+def launch_amendment(
+    change: Amendment, folder: Folder, options: Mapping[str, Any], *, only: Sequence[PartStage] | None = None
+) -> Results:
+    """Every analysis then follows the change, unless it concerns `only` some stages."""
+    steps: StagesOf = registry.across_genomes if only is None else lambda _: only
     with _reported_if_unfinished(folder, options):
-        amend(change, folder, resources_of(options), progress_of(options))
+        amend(change, steps, folder, resources_of(options), progress_of(options))
     return _reported(folder, options)
 
 

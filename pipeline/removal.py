@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from regnum.pipeline import registry
 from regnum.pipeline.engine.job import Amendment
 from regnum.pipeline.launch import launch_amendment
 from regnum.pipeline.options import as_names
@@ -16,7 +15,7 @@ def remove(results: PathLike, genomes: str | Iterable[str], *, quiet: bool = Fal
     """Take genomes out of every table, and bring summaries and any report up to date. Their files are not touched."""
     stored = open_results(results)
     names = stored.reading(lambda snapshot: _as_stored(as_names(genomes), snapshot.state))
-    change = Amendment("remove", registry.across_genomes, removed=names)
+    change = Amendment("remove", removed=names)
     return launch_amendment(change, stored.folder, {"quiet": quiet, "workers": 1, "report": bool(stored.report_path)})
 
 

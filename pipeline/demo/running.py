@@ -45,8 +45,8 @@ def run_demo(folder: PathLike, design: Design = FULL, *, seed: int = 0, **option
 
 def store_truth(study: Study, output: PathLike) -> None:
     """The report of results that hold the truth opens with the comparison."""
-    truth = Amendment("demo", lambda _: (), supplied=truth_of(study))
-    launch_amendment(truth, results_folder(output), {"report": False})
+    truth = Amendment("demo", supplied=truth_of(study))
+    launch_amendment(truth, results_folder(output), {"report": False}, only=())
 
 
 def comparison(results: Results) -> list[Line]:

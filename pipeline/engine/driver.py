@@ -10,7 +10,7 @@ from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.across import run_across
 from regnum.pipeline.engine.executors import Executor
 from regnum.pipeline.engine.genome_phase import GenomePhase
-from regnum.pipeline.engine.job import Amendment, Job
+from regnum.pipeline.engine.job import Amendment, Job, StagesOf
 from regnum.pipeline.engine.ledger import stage_tables, update_ledger
 from regnum.pipeline.engine.plan import Plan, changed, make_plan
 from regnum.pipeline.engine.progress import Progress
@@ -76,7 +76,7 @@ def run_job(job: Job, folder: Folder, resources: Resources, progress: Progress, 
         )
 
 
-def amend(change: Amendment, folder: Folder, resources: Resources, progress: Progress) -> None:
+def amend(change: Amendment, steps: StagesOf, folder: Folder, resources: Resources, progress: Progress) -> None:
     with _working(folder, resources, progress) as (store, place):
         genomes = store.state.known_genomes.intersection(change.removed)
         units = {name.removeprefix("@") for name in change.removed if name not in genomes}
@@ -91,7 +91,7 @@ def amend(change: Amendment, folder: Folder, resources: Resources, progress: Pro
                 given.dropping("keys").extend(sorted(store.state.results_of([change.unit]) - kept))
             given.put.settings = changed(change.settings, store.state.settings)
             store.commit(given)
-            run_across(change.across_genomes, store, place, progress)
+            run_across(steps, store, place, progress)
 
 
 def _warn_of_costs(plan: Plan, executor: Executor, store: Store, progress: Progress) -> None:

@@ -96,7 +96,6 @@ class Amendment:
     """Work on a results folder that reads no genome."""
 
     action: str
-    across_genomes: StagesOf
     settings: Mapping[str, Any] = field(default_factory=dict)
     supplied: Sequence[Rows] = ()
     unit: str = ""  # that the supplied tables belong to

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from typing import Unpack
 
-from regnum.pipeline import registry
 from regnum.pipeline.analyses.compare.traits import read_traits
 from regnum.pipeline.analyses.compare.variables import VariableError, Variables, per_genome_tables
 from regnum.pipeline.engine.job import Amendment
@@ -66,4 +65,4 @@ def compare(
 
     supplied = stored.reading(check)
     settings |= {"compare_columns": columns, "compare_traits": wanted, "compare_covariates": covariates}
-    return launch_amendment(Amendment("compare", registry.across_genomes, settings, supplied), stored.folder, options)
+    return launch_amendment(Amendment("compare", settings, supplied), stored.folder, options)

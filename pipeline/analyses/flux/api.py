@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
-from regnum.pipeline import registry
 from regnum.pipeline.analyses.flux.analysis import ANALYSIS
 from regnum.pipeline.analyses.flux.choices import Preset
 from regnum.pipeline.analyses.flux.clades import BY, Request, place_of
@@ -125,7 +124,7 @@ def _from_table(unit: str, path: str | None, request: Request, folder: Folder, o
         request.notes += found.notes
     settings = request.with_choices({unit: clade}, {unit: genomes})
     progress_of(options).say(*(f"{line.rstrip('.')}." for line in request.notes))
-    return launch_amendment(Amendment("flux", registry.across_genomes, settings, tables, unit), folder, options)
+    return launch_amendment(Amendment("flux", settings, tables, unit), folder, options)
 
 
 def _genomes_of_table(folder: Folder, state: State, unit: str) -> list[str]:

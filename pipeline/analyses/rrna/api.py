@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypedDict, Unpack
 
 from regnum.kernels.substitution.coding import decode
-from regnum.pipeline import registry
 from regnum.pipeline.analyses.rrna.analysis import ANALYSIS
 from regnum.pipeline.analyses.rrna.options import TreeOptions, settle
 from regnum.pipeline.analyses.rrna.supplied import (
@@ -117,7 +116,7 @@ def _supplied(path: str | None, name: str | None, folder: Folder, options: Mappi
         stored, tables, names = stored | source | {"reading": reading}, supplied.tables, supplied.names
     _check_names(choices, options, names)
     settings = {in_unit("", unit): stored | {"choices": choices}}
-    return launch_amendment(Amendment("rrna", registry.across_genomes, settings, tables, unit), folder, options)
+    return launch_amendment(Amendment("rrna", settings, tables, unit), folder, options)
 
 
 def _check_names(choices: Mapping[str, Any], given: Mapping[str, Any], names: Collection[str]) -> None:

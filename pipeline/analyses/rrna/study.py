@@ -132,5 +132,5 @@ def rrna_study(
     }
     stages = (Replicates(**study), CountFinds(study["tree"]))
     return launch_amendment(
-        Amendment("rrna-study", lambda _: stages, {"rrna_study": study}), results_folder(output), options
+        Amendment("rrna-study", {"rrna_study": study}), results_folder(output), options, only=stages
     )

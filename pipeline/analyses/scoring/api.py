@@ -76,10 +76,8 @@ def score_metrics(
         kinds, sizes["sequences"], sizes["repeats"], sizes["seed"], uuid.uuid4().hex if own else "", own
     )
     described = {**sizes, "templates": list(templates), "own_metrics": list(own)}
-    change = Amendment(
-        "score-metrics", lambda _: (stage, RankScores()), {"benchmark": described}, [template_rows(templates)]
-    )
-    results = launch_amendment(change, folder, options)
+    change = Amendment("score-metrics", {"benchmark": described}, [template_rows(templates)])
+    results = launch_amendment(change, folder, options, only=(stage, RankScores()))
     if faults := results.notes(SCORES.name):
         raise RunError(f"the other metrics' scores are in {results.path}, but:{listing(faults)}")
     return results

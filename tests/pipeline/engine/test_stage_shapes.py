@@ -38,8 +38,10 @@ def test_only_the_parts_whose_genomes_changed_are_redone(tmp_path, out):
     run_toy(tmp_path / "in", {"b7": 1}, out)
     assert len(before & set((out / "tables" / "toy_clades").iterdir())) == 2
     assert open_results(out).table("toy_total").value.tolist() == [100]
-    removal = Amendment("remove", lambda _: toy.TOY.stages({}).across_genomes, removed=["a0", "a1", "a2"])
-    amend(removal, Folder.at(out), Resources(), progress.Progress(quiet=True))
+    removal = Amendment("remove", removed=["a0", "a1", "a2"])
+    amend(
+        removal, lambda _: toy.TOY.stages({}).across_genomes, Folder.at(out), Resources(), progress.Progress(quiet=True)
+    )
     assert open_results(out).table("toy_clades").clade.tolist() == ["b", "c"]
     assert open_results(out).table("toy_total").value.tolist() == [97]
 
