@@ -1,37 +1,28 @@
 """The commands that fetch data."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.genomes.download import choices
+from regnum.pipeline.terminal.options import QUIET, Option, with_options
 from regnum.storage.wording import counted, listing, printable
 
 if TYPE_CHECKING:
     from regnum.pipeline.genomes.download.genomes import Download
 
-Command = Callable[..., None]
-
 _OUTPUT = click.option("-o", "--output", required=True, metavar="FOLDER", help="Where the files go.")
 
 
-def _transfer_options(base_url: str) -> Callable[[Command], Command]:
-    options = (
+def _transfer_options(base_url: str) -> Option:
+    return with_options(
         click.option("--dry-run", is_flag=True, help="Say what would be fetched, and leave FOLDER alone."),
         click.option("--base-url", default=base_url, metavar="URL", help="The server, or a mirror of it."),
         click.option("--rate", default=choices.REQUESTS_PER_SECOND, metavar="N", help="Requests per second, at most."),
         click.option("--retries", default=choices.RETRIES, metavar="N", help="Further tries after a passing fault."),
-        click.option("-q", "--quiet", is_flag=True, help="Print only failures and errors."),
+        QUIET,
     )
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 @click.group(short_help="Fetch genomes, the NCBI taxonomy or Pfam.", context_settings={"show_default": True})

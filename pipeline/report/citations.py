@@ -8,3 +8,5 @@ LIU = (
     "Liu SS, Hockenberry AJ, Jewett MC, Amaral LAN (2018). A novel framework for evaluating the performance of codon "
     "usage bias metrics. J R Soc Interface 15: 20170667."
 )
+NEIGHBOUR_JOINING = "Saitou N, Nei M (1987). Mol Biol Evol 4: 406. [neighbour joining]"
+PYHMMER = "Larralde M, Zeller G (2023). Bioinformatics 39: btad214. [PyHMMER]"

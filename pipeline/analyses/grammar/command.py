@@ -25,11 +25,7 @@ OPTIONS_IN_RUN = (
     click.option(
         "--pfam", metavar="HMM", help="Pfam-A.hmm or its folder, to search proteins that come without domains."
     ),
-    choice(
-        "search",
-        Mode,
-        "exact takes no shortcut; fast loses about 1 domain in 1,000. [default: default]",
-    ),
+    choice("search", Mode, "exact takes no shortcut; fast loses about 1 domain in 1,000. [default: default]"),
     click.option("--clans", metavar="TSV", help="Pfam-A.clans.tsv. [default: the one beside the HMMs]"),
     choice("words", Words, "A family's clan where it has one, as in the paper; or the family. [default: clan]"),
     click.option("--gene-map", metavar="TSV", help="Columns protein and gene, to keep one isoform of each gene."),

@@ -11,6 +11,7 @@ from regnum.pipeline.analyses.grammar.entropies import CUTOFFS, MOST_EVALUE
 from regnum.pipeline.analyses.grammar.signature_tables import SIGNATURES
 from regnum.pipeline.analyses.grammar.tables import WORDS
 from regnum.pipeline.report.blocks import Block, Listing, Note, Section
+from regnum.pipeline.report.citations import NEIGHBOUR_JOINING, PYHMMER
 from regnum.pipeline.report.source import Source
 from regnum.storage.wording import counted
 
@@ -34,8 +35,8 @@ _CITATIONS = (
     "Proc Natl Acad Sci USA 116: 3636.",
     "Gale WA, Sampson G (1995). J Quant Linguist 2: 217. [Simple Good-Turing]",
     "Lê Cao KA, Boitard S, Besse P (2011). BMC Bioinformatics 12: 253. [sPLS-DA]",
-    "Saitou N, Nei M (1987). Mol Biol Evol 4: 406. [neighbour joining]",
-    "Larralde M, Zeller G (2023). Bioinformatics 39: btad214. [PyHMMER]",
+    NEIGHBOUR_JOINING,
+    PYHMMER,
 )
 
 

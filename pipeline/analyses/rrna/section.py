@@ -11,6 +11,7 @@ from regnum.pipeline.analyses.rrna.options import FEW_ROWS, MOST_ROWS
 from regnum.pipeline.analyses.rrna.trees import PREFERRED, TREES, shortest_branch
 from regnum.pipeline.genomes.groups import telling_rank
 from regnum.pipeline.report.blocks import Block, Heading, Listing, Note, Section
+from regnum.pipeline.report.citations import NEIGHBOUR_JOINING, PYHMMER
 from regnum.pipeline.report.source import Source
 from regnum.pipeline.report.wording import in_words
 from regnum.storage.formats.gtdb import RANKS
@@ -31,9 +32,9 @@ _METHODS = (
 )
 _CITATIONS = (
     "Smith AD, Lui TWH, Tillier ERM (2004). Empirical models for substitution in ribosomal RNA. Mol Biol Evol 21: 419.",
-    "Saitou N, Nei M (1987). Mol Biol Evol 4: 406. [neighbour joining]",
+    NEIGHBOUR_JOINING,
     "Tillier ERM, Collins RA (1998). Genetics 148: 1993. [OTRNA]",
-    "Larralde M, Zeller G (2023). Bioinformatics 39: btad214. [PyHMMER]",
+    PYHMMER,
 )
 
 
