@@ -55,10 +55,8 @@ def simulate_study(folder: PathLike, design: Design = FULL, *, seed: int = 0) ->
     root, random = Path(folder), np.random.default_rng(seed)
     claim_folder(root, design, seed)
     phylogeny, domains = Phylogeny.drawn(design, random), DomainFamilies.drawn(design.n_domain_families, random)
-    pool, operons = (
-        GenePool.drawn(design.n_families, phylogeny, domains, random),
-        simulate_operons(phylogeny.tree, random),
-    )
+    pool = GenePool.drawn(design.n_families, phylogeny, domains, random)
+    operons = simulate_operons(phylogeny.tree, random)
 
     paths = (root / name for name in ("samples.tsv", "genomes", "domains.hmm", "clans.tsv", "true_tree.nwk"))
     samples, genomes, pfam, clans, tree = paths

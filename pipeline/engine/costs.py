@@ -8,7 +8,7 @@ from regnum.storage.wording import counted, duration
 
 BY_SPECIES_OR_CLADE = "Take one genome of each species (--one-per-species), or run each clade into a folder of its own"
 _SECONDS_WORTH_SAYING, _BYTES_WORTH_SAYING = 10.0, 500e6
-_BYTES_OF_A_WORKER = 300e6
+_BYTES_OF_AN_IDLE_WORKER = 300e6  # the libraries alone
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Cost:
     def of_pairs(cls, what: str, n: int, noun: str, seconds: float, memory: float, disk: float, most: int) -> "Cost":
         """From what each pair takes."""
         n_pairs, limit = n * (n - 1) / 2, counted(most, noun) * (n > most)
-        memory = memory * n_pairs + _BYTES_OF_A_WORKER
+        memory = memory * n_pairs + _BYTES_OF_AN_IDLE_WORKER
         return cls(f"{what} of {counted(n, noun)}", seconds * n_pairs, memory, disk * n_pairs, limit=limit)
 
     @property

@@ -78,13 +78,7 @@ def choose_genomes(
         by_id = {genome: Sample(genome, None) for genome in stored.sources}
     choice.notes += _add_what_is_known(by_id, found.catalogues, taxonomy, stored)
 
-    rows_of = {genome: stored.metadata.get(genome, {}) | sample.metadata for genome, sample in by_id.items()}
-    choice.left_out = leave_out(
-        {genome: row for genome, row in rows_of.items() if genome not in stored.sources},
-        {genome: rows_of.get(genome) or stored.metadata.get(genome, {}) for genome in stored.sources},
-        {sample.id for sample in listed},
-        FILTER_DEFAULTS | dict(filters),
-    )
+    choice.left_out = _left_out(by_id, {sample.id for sample in listed}, filters, stored)
     if twins := stored_twins(by_id.keys() - stored.sources.keys(), stored.sources.keys()):
         choice.notes.append(
             f"Stored, and twins of new GCF assemblies; regnum remove takes them out:{listing(twins, 3)}"
@@ -218,3 +212,10 @@ def _without_lineage(row: dict[str, str]) -> dict[str, str]:
     """A lineage that a taxonomy gave is looked up afresh; a sheet's stands."""
     kept = ("taxid", "organism", "species_taxid")
     return {column: row[column] for column in kept if column in row} if "lineage_source" in row else row
+
+
+def _left_out(by_id: dict[str, Sample], listed: set[str], filters: Mapping[str, Any], stored: State) -> dict[str, str]:
+    rows_of = {genome: stored.metadata.get(genome, {}) | sample.metadata for genome, sample in by_id.items()}
+    new = {genome: row for genome, row in rows_of.items() if genome not in stored.sources}
+    old = {genome: rows_of.get(genome) or stored.metadata.get(genome, {}) for genome in stored.sources}
+    return leave_out(new, old, listed, FILTER_DEFAULTS | dict(filters))

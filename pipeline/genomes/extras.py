@@ -22,9 +22,8 @@ class ExtraTable:
     aliases: Mapping[str, Sequence[str]]  # the first of these columns is required
     parse: Callable[[Sequence[Row]], Any]  # one genome's rows, as a JSON value
     may_serve_all: bool = False  # whether a table that names no genome can stand for every genome
-    read_native: Callable[[str], Any] = lambda _: (
-        None
-    )  # the same value from a program's own output, if the file is that
+    # The same value from a program's own output, if the file is that.
+    read_native: Callable[[str], Any] = lambda _: None
 
 
 def read_extras(

@@ -31,10 +31,8 @@ class Samples:
 
     def __init__(self, snapshot: Snapshot, group_by: str = "", among: Table | None = None) -> None:
         """`among` keeps to the genomes that the stage of that table has run on."""
-        self._table, self._group_by = (
-            snapshot.read(SAMPLES.name, genomes=snapshot.genomes(among.name) if among else None),
-            group_by,
-        )
+        self._table = snapshot.read(SAMPLES.name, genomes=snapshot.genomes(among.name) if among else None)
+        self._group_by = group_by
         self.ids: list[str] = self._table["genome_id"].to_pylist()
         self.columns: list[str] = self._table.column_names[1:]
 

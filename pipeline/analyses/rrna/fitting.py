@@ -155,11 +155,7 @@ class FitModels(AggregateStage):
     ) -> tuple[str, Model, str]:
         """The method, its model, and why it was chosen."""
         if not isinstance(self.model, str):
-            return (
-                "supplied",
-                named_model(self.model),
-                f"the file {self.model['file']}",
-            )
+            return "supplied", named_model(self.model), f"the file {self.model['file']}"
         if self.model not in ("auto", "fit"):
             return "default", default_model(self.model), f"regnum's {self.model}, as asked"
         if self.model == "auto" and _is_meagre(coded, n_changes):
