@@ -1,7 +1,9 @@
 """Genes for a bare assembly, called with pyrodigal and stored, so that they are called once."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 MAX_BASES = 20_000_000
 _FEWEST_BASES_TO_TRAIN = 100_000  # this and the test for code 4 are GTDB-Tk's
 _DENSITY_THAT_SETTLES_CODE_11 = 0.85
+_AS_DNA = bytes.maketrans(b"Uu", b"Tt")  # pyrodigal would take U for N
+_LINKER = b"TTAATTAATTAA"  # between contigs in training, as in Prodigal: a stop in every frame
+_SPARE_MASK = b"N" * 50 + b"A"  # the shortest gap, and a base to part it from the next
 
 CALLED_GENES = Table(
     "called_genes",
@@ -52,10 +57,11 @@ class Calls(Columns):
     genetic_code: Ints
 
     def density(self, dna: Dna) -> float:
-        """The share of bases that lie in genes."""
+        """The share of bases that lie in genes. The gaps of a scaffold do not count."""
         order = np.argsort(starts := dna.offsets[self.contig] + self.start - 1)
         ends = np.maximum.accumulate((dna.offsets[self.contig] + self.end)[order])
-        return float((ends - np.maximum(starts[order], np.append(0, ends[:-1])[: len(ends)])).sum() / dna.n_bases)
+        n_coding = (ends - np.maximum(starts[order], np.append(0, ends[:-1])[: len(ends)])).sum()
+        return float(n_coding / max(dna.n_known, 1))
 
     def annotation(self, dna: Dna) -> Annotation:
         rows, contigs = np.arange(len(self)), dna.names[self.contig]
@@ -106,19 +112,15 @@ def call_genes(dna: Dna, code: int | None) -> Calls:
         raise InputError(
             dna.path, f"has no annotation, and genes cannot be called under code {code}. Give its annotation."
         )
-    sequences = dna.sequences()
-    contigs = [sequences.data[start:end].tobytes() for start, end in zip(sequences.starts, sequences.ends, strict=True)]
-    if dna.n_bases < _FEWEST_BASES_TO_TRAIN:
-        # The ready-made models are for codes 4 and 11; 25 has the stops of 4.
-        table = code and (4 if code in (4, 25) else DEFAULT_CODE)
-        models = [each for each in pyrodigal.METAGENOMIC_BINS if table in (None, each.training_info.translation_table)]
-        return _find(
-            pyrodigal.GeneFinder(meta=True, mask=True, metagenomic_bins=pyrodigal.MetagenomicBins(models)), contigs
-        )
+    letters, offsets = dna.sequences().pack()
+    contigs = [letters[start:end].tobytes().translate(_AS_DNA) for start, end in pairwise(offsets.tolist())]
 
     def under(table: int) -> Calls:
+        if dna.n_known < _FEWEST_BASES_TO_TRAIN:
+            return _find(pyrodigal.GeneFinder(meta=True, mask=True, metagenomic_bins=_ready_made(table)), contigs)
         finder = pyrodigal.GeneFinder(mask=True)
-        finder.train(*contigs, translation_table=table)  # type: ignore[call-overload]
+        joined = _LINKER.join([*contigs, b""]) if len(contigs) > 1 else contigs[0]
+        finder.train(_with_spare_mask(joined)[0], translation_table=table)  # type: ignore[call-overload]
         return _find(finder, contigs)
 
     calls = under(code or DEFAULT_CODE)
@@ -128,12 +130,44 @@ def call_genes(dna: Dna, code: int | None) -> Calls:
     return calls
 
 
+def _ready_made(code: int) -> "pyrodigal.MetagenomicBins":
+    """Pyrodigal's models, all with the stops of this code. Left alone, it would choose a code for each contig.
+
+    It tries only models of about a contig's GC, and has just three for code 4, none of over 40%.
+    """
+    import pyrodigal
+
+    models = []
+    for model in pyrodigal.METAGENOMIC_BINS:
+        if model.training_info.translation_table == DEFAULT_CODE or code in (4, 25):  # 25 has the stops of 4
+            copy = pyrodigal.TrainingInfo.load(io.BytesIO(model.training_info))  # type: ignore[arg-type]
+            copy.translation_table = code  # type: ignore[assignment]
+            models.append(pyrodigal.MetagenomicBin(copy, model.description))
+    return pyrodigal.MetagenomicBins(models)
+
+
+def _with_spare_mask(sequence: bytes) -> tuple[bytes, int]:
+    """The sequence, perhaps with `_SPARE_MASK` put into its first gap, and how many of its bases keep their places.
+
+    Pyrodigal 3.7 reads one item past its list of gaps. If the list is full, what lies there hides genes at random.
+    """
+    import pyrodigal
+
+    masks, room = pyrodigal.Sequence(sequence, mask=True).masks, 8
+    while room < len(masks):
+        room += room // 8 + 6  # as it grows the list
+    if len(masks) < room:
+        return sequence, len(sequence)
+    return sequence[: (at := masks[0].begin)] + _SPARE_MASK + sequence[at:], at
+
+
 def _find(finder: "pyrodigal.GeneFinder", contigs: list[bytes]) -> Calls:
-    genes = [
-        (contig, gene.begin, gene.end, gene.strand, gene.partial_begin, gene.partial_end, gene.translation_table)
-        for contig, sequence in enumerate(contigs)
-        for gene in finder.find_genes(sequence)
-    ]
+    genes = []
+    for number, (sequence, n_in_place) in enumerate(map(_with_spare_mask, contigs)):
+        for gene in finder.find_genes(sequence):
+            shift = len(_SPARE_MASK) * (gene.begin > n_in_place)
+            place = number, gene.begin - shift, gene.end - shift, gene.strand
+            genes.append((*place, gene.partial_begin, gene.partial_end, gene.translation_table))
     contig, start, end, strand, open_left, open_right, code = np.array(genes, np.int64).reshape(-1, 7).T.copy()
     lacks_start, lacks_stop = np.where(strand > 0, (open_left, open_right), (open_right, open_left)) > 0
     return Calls(contig, start, end, strand, lacks_start, lacks_stop, code)

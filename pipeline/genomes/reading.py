@@ -28,7 +28,7 @@ from regnum.storage.formats.sniff import Format, sniff
 from regnum.storage.results.schema import Rows
 
 _CALLING_SECONDS_PER_GIGABYTE = 300.0
-_CALLING_VERSION = 1
+_CALLING_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class GenomeReader(FileReader[Genome]):
     takes_domains: bool = field(default=False, metadata=NOT_IN_KEY)  # a stage that uses them declares source:domains
 
     name: ClassVar = "read"
-    version: ClassVar = 1
+    version: ClassVar = 2
     inputs: ClassVar = (
         *(f"source:{role}" for role in ("genes", "dna", "proteins", "organelles")),
         *(f"sheet:{column}" for column in ("genetic_code", "taxon_genetic_code", "taxon_mitochondrial_code")),

@@ -54,8 +54,13 @@ class Dna:
         return np.diff(self.offsets)
 
     @property
+    def n_known(self) -> int:
+        """Bases other than N and the like."""
+        return self._n_strong + self._n_weak
+
+    @property
     def gc(self) -> float:
-        return self._n_strong / (self._n_strong + self._n_weak or np.nan)
+        return self._n_strong / (self.n_known or np.nan)
 
     @property
     def n50(self) -> int:

@@ -45,6 +45,47 @@ def test_code_4_is_found_unless_another_is_stated(tmp_path):
     assert len(found.genes) == pytest.approx(150, abs=8)
 
 
+def called(path, contigs, **options):
+    return read_genome(save(path, contigs), **options).cds.sequences.to_list()
+
+
+def test_gaps_hide_neither_code_4_nor_that_there_is_too_little_to_train_on(tmp_path):
+    assert read_genome(save(tmp_path / "g.fa", [*assembly(150, trp="TGA"), "N" * 100_000])).code.number == 4
+    assert called(tmp_path / "g.fa", [*assembly(5), "N" * 100_000]) == called(tmp_path / "g.fa", assembly(5))
+
+
+def test_u_is_called_as_t(tmp_path):
+    as_rna = called(tmp_path / "g.fa", [each.replace("T", "U") for each in assembly(10)])
+    assert list(map(len, as_rna)) == list(map(len, called(tmp_path / "g.fa", assembly(10))))
+
+
+@pytest.mark.parametrize(("code", "sense"), [(4, "TGA"), (25, "TGA"), (15, "TAG")])
+def test_a_small_assembly_rich_in_gc_is_called_under_the_stated_code(tmp_path, code, sense):
+    codons = random.Random(0).choices(["GCC", "CTG", "GAC", "GGC", "ATC", "GAG", "CGC", "TAC", "AAG", "TCA"], k=400)
+    gene = "".join(["ATG", *codons[:200], sense, *codons[200:], "TAA"])
+    found = called(tmp_path / "g.fa", [f"TTAATTAATTAAGGAGGTAAATA{gene}C" * 3], genetic_code=code)
+    assert found == [gene] * 3
+
+
+def test_the_contigs_of_a_small_assembly_share_one_code(tmp_path):
+    odd = "".join(["ATG", *["AAA", "ATT", "TTA", "GAA", "AAT", "TGA", "GAT", "TTT", "AAA"] * 30, "TAA"])
+    assert set(read_genome(save(tmp_path / "g.fa", [*assembly(30), odd])).cds.code) == {11}
+
+
+@pytest.mark.parametrize("n_gaps", [8, 15, 22])
+def test_pyrodigal_never_gets_a_full_list_of_gaps_to_read_past(tmp_path, monkeypatch, n_gaps):
+    class Watched(pyrodigal.GeneFinder):
+        def find_genes(self, sequence):
+            masks = (genes := super().find_genes(sequence)).sequence.masks
+            assert masks.__sizeof__() > pyrodigal.Masks().__sizeof__() + 8 * len(masks)
+            return genes
+
+    monkeypatch.setattr(pyrodigal, "GeneFinder", Watched)
+    before, after = assembly(10)
+    full, other = ([before + ("N" * 60 + "ACG") * n + after + "C"] for n in (n_gaps, n_gaps + 1))
+    assert called(tmp_path / "g.fa", full) == called(tmp_path / "g.fa", other)
+
+
 def test_genes_are_called_once(tmp_path, out, monkeypatch):
     path = save(tmp_path / "g.fa", assembly(30))
     expected = codon(path, tmp_path / "fresh", all_isoforms=True)
