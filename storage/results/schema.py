@@ -17,6 +17,8 @@ from regnum.kernels.arrays import Bytes, Ints, Mask, Vector, offsets_of
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_TEXT_BYTES = 2**31 - 2  # of one Arrow array, whose offsets have 32 bits
+
 
 class Kind(Enum):
     """A column's type, and the Parquet encoding that suits its values. Every common reader knows these."""
@@ -123,6 +125,8 @@ def text_array(strings: Iterable[str | None]) -> pa.Array:
 
 def packed_text(data: Bytes, offsets: Ints) -> pa.Array:
     """Strings laid end to end. Bytes that are not UTF-8 become U+FFFD."""
+    if offsets[-1] > MAX_TEXT_BYTES:
+        raise OverflowError("over 2 GB of text in one piece of a column")
     buffers = [_validity(offsets[1:] > offsets[:-1]), pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     strings = pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
     if len(data) and data.max() >= 0x80:

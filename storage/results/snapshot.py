@@ -15,7 +15,7 @@ from regnum.storage.remote.requests import MOST_AT_ONCE
 from regnum.storage.results.arrays import open_array
 from regnum.storage.results.folder import ARRAY_METADATA, Folder
 from regnum.storage.results.log import State, StoredFile, in_unit, unit_of
-from regnum.storage.results.schema import GENOME_ID, Array, Table, text_array, to_numpy
+from regnum.storage.results.schema import GENOME_ID, MAX_TEXT_BYTES, Array, Table, text_array, to_numpy
 from regnum.storage.results.shards import read_schema, row_groups
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Snapshot:
         if not groups:
             return pa.Table.from_batches([], schema).select(chosen)
         table = pa.concat_tables(groups)
-        return (table.sort_by(GENOME_ID.name) if order else table).select(chosen)
+        return (sorted_by_genome(table) if order else table).select(chosen)
 
     def records(self, name: str, columns: Sequence[str] | None = None) -> list[dict[str, Any]]:
         """A small table's rows; none if it does not exist."""
@@ -161,6 +161,15 @@ def genome_runs(group: pa.Table) -> dict[str, range]:
     runs = pc.run_end_encode(group[GENOME_ID.name].combine_chunks())
     bounds = pairwise([0, *runs.run_ends.to_pylist()])
     return {genome: range(*bound) for genome, bound in zip(runs.values.to_pylist(), bounds, strict=True)}
+
+
+def sorted_by_genome(table: pa.Table) -> pa.Table:
+    """Arrow's own sort makes one array of each column, which fails past 2 GB of text. Slices have no such limit."""
+    if table.nbytes <= MAX_TEXT_BYTES:
+        return table.sort_by(GENOME_ID.name)
+    order = to_numpy(pc.sort_indices(table[GENOME_ID.name])).astype(np.int64)
+    runs = np.split(order, np.flatnonzero(np.diff(order) != 1) + 1)
+    return pa.concat_tables(table.slice(run[0], len(run)) for run in runs)
 
 
 def _places(column: pa.ChunkedArray, labels: pa.Array) -> Vector:

@@ -7,13 +7,17 @@ import time
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from regnum.pipeline import RefusedError, RunError, codon, open_results
 from regnum.storage.results import lease, log
 from regnum.storage.results.folder import Folder, LocalFolder
 from regnum.storage.results.log import Commit, Log
+from regnum.storage.results.schema import packed_text
+from regnum.storage.results.snapshot import sorted_by_genome
 from regnum.storage.results.store import Store
 from support.genomes import assert_same_results, files_under
 from support.toy import run_toy
@@ -148,3 +152,15 @@ def test_results_of_every_format_open_whole(tmp_path, version):
         p.name: p.read_text() for p in (tmp_path / "export").iterdir()
     }
     assert results.array("codon_usage")[:].sum() == results.table("codon_usage")["count"].sum() > 0
+
+
+def test_a_table_with_over_2_gb_of_text_is_sorted_by_genome():
+    text = pa.array(["x" * 5_000_000] * 3)
+    groups = (pa.table({"genome_id": ["b", "a", "a"], "n": range(n, n + 3), "text": text}) for n in range(0, 450, 3))
+    found = sorted_by_genome(pa.concat_tables(groups))
+    assert found["n"].to_pylist() == sorted(range(450), key=lambda n: n % 3 == 0)
+
+
+def test_offsets_past_2_gb_do_not_wrap_around():
+    with pytest.raises(OverflowError):
+        packed_text(np.zeros(0, np.uint8), np.array([0, 2**32]))
