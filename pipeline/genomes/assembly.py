@@ -12,6 +12,7 @@ from regnum.storage.formats.dna import Dna
 
 @dataclass(frozen=True)
 class Assembly:
+    path: str  # of its main file, for messages
     metadata: Mapping[str, str]
     dna: Dna | None  # None for a genome that is known by its proteins alone
     rrna: Parts | None = None  # where its annotation places rRNA genes
@@ -28,6 +29,7 @@ class AssemblyReader(FileReader[Assembly]):
         files = GenomeFiles.of(subject, reading)
         annotation, dna = files.read_dna()
         if annotation is None or dna:
-            return Assembly(subject.metadata, dna, annotation.rrna_parts if annotation else None), files.checksums()
+            rrna = annotation.rrna_parts if annotation else None
+            return Assembly(files.main_path, subject.metadata, dna, rrna), files.checksums()
         genes = Dna.of(annotation.cds.ids, annotation.cds.sequences)
-        return Assembly(subject.metadata, genes, is_genes=True), files.checksums()
+        return Assembly(files.main_path, subject.metadata, genes, is_genes=True), files.checksums()

@@ -7,6 +7,7 @@ import numpy as np
 from regnum.kernels.arrays import Ints
 from regnum.kernels.codon.counting import Triplets
 from regnum.kernels.text.spans import Spans
+from regnum.pipeline.genomes.selection import Selection
 from regnum.storage.errors import InputError
 from regnum.storage.formats.annotation import CodingSequences
 from regnum.storage.formats.dna import explain_stray
@@ -16,6 +17,8 @@ ONLY_HITS = "holds domain hits, which only regnum grammar reads. Give the genome
 _SEQUENCE_LETTERS = np.frombuffer((string.ascii_letters + "-.*?").encode(), np.uint8)
 _NUCLEOTIDES = np.frombuffer(b"ACGTUNacgtun", np.uint8)
 _GAPS = np.frombuffer(b"-.", np.uint8)
+_FEWEST_BROKEN_TO_JUDGE = 50
+_STATED = ("sheet", "option")
 
 
 def is_protein(sequences: Spans, triplets: Triplets) -> bool:
@@ -44,3 +47,16 @@ def check_letters(path: str, cds: CodingSequences, triplets: Triplets) -> None:
         raise InputError(path, f"the sequence of {record!r} holds {explain_stray(stray)}")
     if is_protein(cds.sequences, triplets):
         raise InputError(path, NO_CODONS)
+
+
+def check_frames(path: str, selection: Selection) -> None:
+    """Where most CDS are no reading frames, the others are so by chance. A code that the user states is trusted."""
+    skipped, n_cds = selection.tally(), len(selection.reasons)
+    n_broken = skipped["bad_length"] + skipped["internal_stop"]
+    if n_broken >= _FEWEST_BROKEN_TO_JUDGE and 2 * n_broken > n_cds and selection.code_origin not in _STATED:
+        raise InputError(
+            path,
+            f"{n_broken:,} of its {n_cds:,} CDS hold stop codons or are not whole codons, under genetic code "
+            f"{selection.code.number}. Check that they are CDS and not transcripts, and that annotation and DNA are of "
+            "one assembly. If so, state its code in the sheet or with --genetic-code, and the others count.",
+        )

@@ -36,6 +36,7 @@ class Genome:
     called_genes: Rows | None = None
     domain_hits: DomainHits | None = None  # only for a reader that takes them
     protein_file: Proteins | None = None  # that those name, even if the genes come from another
+    path: str = ""  # of its main file, for messages
 
     def __repr__(self) -> str:
         return f"<Genome {self.id}: {self.n_genes:,} genes from {self.source.value}, code {self.code.number}>"

@@ -9,7 +9,7 @@ from regnum.kernels.text.spans import Spans
 from regnum.pipeline.engine.stages import NOT_IN_KEY, G, digest
 from regnum.pipeline.engine.subjects import LeftOutError, Reader, Recall, SharedRead, Subject
 from regnum.pipeline.genomes import calling
-from regnum.pipeline.genomes.content import NO_CODONS, ONLY_HITS, check_letters
+from regnum.pipeline.genomes.content import NO_CODONS, ONLY_HITS, check_frames, check_letters
 from regnum.pipeline.genomes.genome import Genome
 from regnum.pipeline.genomes.selection import REASONS, Rules, select_genes
 from regnum.storage import limits
@@ -164,6 +164,7 @@ class GenomeFiles:
                 if why
                 else "has no annotation, and no gene could be called in its DNA. Is it a prokaryote's assembly?",
             )
+        check_frames(self.main_path, selection)
         return Genome(
             subject.id,
             subject.metadata,
@@ -175,6 +176,7 @@ class GenomeFiles:
             proteins,
             called,
             protein_file=proteins,
+            path=self.main_path,
         )
 
     def read_dna(self) -> tuple[Annotation | None, Dna | None]:

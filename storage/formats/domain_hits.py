@@ -37,10 +37,10 @@ _Columns = dict[str, Any]
 class DomainHits:
     """Vectors have a value for every hit, in the order of the file."""
 
+    path: str
     format: str  # hmmsearch, hmmscan, pfam_scan, pfam_proteome, interproscan or table
     release: str  # of Pfam; empty unless the file says it
     is_thresholded: bool  # false for a domtblout that does not show that it was made with --cut_ga
-    warnings: list[str]
     proteins: Spans
     genes: Spans  # empty where not given
     families: Spans  # the accession without its version, else the name
@@ -78,28 +78,30 @@ class _Reader:
                 raise InputError(self._path, f"has over {limits.MAX_FEATURES:,} hits, more than any genome.")
         columns = parts[0] if len(parts) == 1 else _joined(parts)
         n_hits, comments = len(columns["start"]), "\n".join(self._comments)
-        name, is_thresholded, warnings = self._layout.format, True, []
+        name, is_thresholded = self._layout.format, True
         if name == DOMTBLOUT:
+            self._refuse_if_unfinished(comments)
             name = self._program(columns, comments)
             columns |= _by_side(columns, *_SIDES[name])
             settings = re.findall(r"Option settings:.*", comments)
             n_searches = max(1, comments.count("target name"), len(settings))  # files may have been joined
             is_thresholded = sum("--cut_ga" in each for each in settings) == n_searches
-            if comments.count("[ok]") < n_searches:
-                warnings.append("its domtblout lacks HMMER's closing [ok], so the search may have been cut short")
         else:
             columns["family"] = _without_version(columns["family"])
         if self._n_rows and not n_hits and "analysis" in self._layout.columns:
-            warnings.append("none of its InterProScan rows is from Pfam; run that with -appl Pfam")
+            raise InputError(
+                self._path,
+                "has no row from Pfam, so it does not tell the genome's domains. Run InterProScan with -appl Pfam.",
+            )
         if "genome" in columns and columns["genome"].first_equal().any():
             raise InputError(self._path, "holds the hits of several genomes. Split it into a file for each.")
         release = re.search(r"Pfam version (\d+(?:\.\d+)?)", comments)
         none = columns["protein"][:0]
         return DomainHits(
+            path=self._path,
             format=name,
             release=release[1] if release else "",
             is_thresholded=is_thresholded,
-            warnings=warnings,
             proteins=columns["protein"],
             genes=columns.get("gene", columns["protein"].head(0)),
             families=columns["family"],
@@ -120,9 +122,10 @@ class _Reader:
         starts, ends = (cells.whole_numbers(places[name], name) for name in ("start", "end"))
         if "terms" in places:
             found["term_protein"], found["term"] = _terms(cells.text(places["protein"]), cells.text(places["terms"]))
+        self._n_rows += len(starts)
         is_hit = np.ones(len(starts), np.bool_)
         if "analysis" in places:
-            is_hit &= cells.text(places["analysis"]).equals("Pfam", "PfamA", "HMMPfam")
+            is_hit &= cells.text(places["analysis"]).equals("Pfam", "PFAM", "pfam", "PfamA", "HMMPfam")
         if "significance" in places:
             is_hit &= cells.text(places["significance"]).numbers() != 0
         cells.keep(is_hit)
@@ -159,8 +162,18 @@ class _Reader:
         is_row = filled.is_filled & ~is_comment & (numbers > self._layout.n_above)
         if is_row[-1] and self._layout.format == DOMTBLOUT and any("target name" in each for each in self._comments):
             raise InputError(self._path, f"is cut short in line {numbers[-1]}. Copy it again, or repeat the search.")
-        self._n_rows += int(np.count_nonzero(is_row))
         return Cells(self._path, lines[is_row], numbers[is_row], at_tabs=separator != BLANKS)
+
+    def _refuse_if_unfinished(self, comments: str) -> None:
+        """HMMER writes a header as a search begins and a trailer as it ends. Without comments there is no telling."""
+        n_trailers = comments.count("Option settings:")
+        is_vouched_for = comments.count("[ok]") > n_trailers
+        if comments.count("target name") > n_trailers and not is_vouched_for:
+            raise InputError(
+                self._path,
+                "has HMMER's header without its closing '# [ok]', so the search or the copy was cut short. Repeat it. "
+                "If the file is whole (pyhmmer and HMMER 3.0 write no trailer), add the line '# [ok]' at its end.",
+            )
 
     def _program(self, columns: _Columns, comments: str) -> str:
         """hmmsearch and hmmscan write one header, but swap the protein and the family."""

@@ -62,6 +62,7 @@ def read_pangenome(
         else:
             notes.append(f"No {_GENE_LIST} lies beside {path}, so PPanGGOLiN's fragments count as whole genes.")
 
+    n_marked = sum(map(len, reader.fragments.values()))
     families, products, cells = [], [], bytearray()
     for family, product, row in reader.rows():
         families.append(family)
@@ -81,6 +82,8 @@ def read_pangenome(
 
     format_ = "panaroo" if reader.shows_panaroo else header.format
     if n_lost := sum(map(len, reader.fragments.values())):
+        if n_lost == n_marked:
+            raise InputError(files[-1], f"none of its fragments is in {path}. Give both from one run, or move it away.")
         notes.append(f"{files[-1]} marks {counted(n_lost, 'fragment')} that {path} lacks. Are both from one run?")
     if n_repeats := len(families) - len(set(families)):
         notes.append(f"{path} repeats a family's name in {counted(n_repeats, 'row')}. Each is kept, with a number.")

@@ -1,5 +1,6 @@
 """Per genome: its canonical proteins, to be searched, or the domains that an annotation gives them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,6 +19,7 @@ from regnum.pipeline.engine.notes import WARNINGS
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.domain_extras import GENE_MAP, GO_TERMS
 from regnum.pipeline.genomes.genome import Genome
+from regnum.storage.errors import InputError
 from regnum.storage.formats.domain_hits import DomainHits
 from regnum.storage.formats.sheet import parse_number
 from regnum.storage.formats.sniff import Format
@@ -27,6 +29,7 @@ from regnum.storage.wording import counted
 
 SEARCH = "search"
 _MOST_PROTEINS_WITHOUT_ISOFORMS = 45_000
+_AROUND_ACCESSION = re.compile(r"^(?:sp|tr)\||^lcl\|.*_prot_|\.\d+(?:_\d+)?$|\|[^|]*$")
 
 SEQUENCE_KEY = Column("sequence_key", Kind.TOTAL, "A hash of the sequence (XXH3-64)")
 INPUTS = Table(
@@ -83,7 +86,7 @@ class ReadProteome(GenomeStage[Genome]):
     all_isoforms: bool
 
     name: ClassVar = "grammar_inputs"
-    version: ClassVar = 1
+    version: ClassVar = 2
     inputs: ClassVar = (
         "source:domains",
         *(f"extra:{table.name}" for table in (GENE_MAP, GO_TERMS)),
@@ -97,17 +100,19 @@ class ReadProteome(GenomeStage[Genome]):
         by_id, gene_map = np.argsort(places), GENE_MAP.columns_of(genome.extras.get(GENE_MAP.name))
         is_kept = self._canonical(gene_map, ids, own.genes[by_id], own.sequences.lengths[by_id])
         if hits:
-            warnings += hits.warnings
             named, places = ranks_of(hits.proteins)
-            genes, lengths = _genes_and_lengths(genome, hits, named, places, warnings)
+            genes, lengths = _genes_and_lengths(genome, hits, named, places, gene_map[0])
             is_counted = self._canonical(gene_map, named, genes, lengths)
             rows = _hit_rows(hits, places, is_counted)
         else:
             named, genes, is_counted = ids, own.genes, is_kept
             rows = _protein_rows(ids[is_kept], own.as_written[by_id[is_kept]], warnings)
-        warnings += _about_isoforms(genome, gene_map[0], named, genes)
+        if hits or genome.supplied_proteins:  # translated genes are one for each gene already
+            _refuse_if_of_others(genome, "gene map", gene_map[0], named)
+            if len(named) > _MOST_PROTEINS_WITHOUT_ISOFORMS and not len(gene_map[0]) and not genes.is_filled.any():
+                warnings.append(f"its {len(named):,} proteins may include isoforms; --gene-map keeps one for each gene")
         yield rows
-        yield _term_rows(genome, named, warnings)
+        yield _term_rows(genome, named)
 
         totals = {"n_proteins": is_kept.sum(), "n_residues": own.sequences.lengths[by_id[is_kept]].sum()}
         if genome.source is Format.DOMAINS:
@@ -125,41 +130,69 @@ class ReadProteome(GenomeStage[Genome]):
     def _canonical(self, gene_map: tuple[Spans, Spans], ids: Spans, genes: Spans, lengths: Ints) -> Mask:
         """The gene map goes before what the files say."""
         proteins, mapped = gene_map
-        genes = mapped.at(ids.rows_in(proteins)).otherwise(genes)
+        genes = mapped.at(_rows_among(ids, proteins)).otherwise(genes)
         return canonical_proteins(np.where(genes.is_filled & (not self.all_isoforms), genes.first_equal(), -1), lengths)
 
 
-def _genes_and_lengths(
-    genome: Genome, hits: DomainHits, ids: Spans, places: Ints, warnings: list[str]
-) -> tuple[Spans, Ints]:
+def _genes_and_lengths(genome: Genome, hits: DomainHits, ids: Spans, places: Ints, mapped: Spans) -> tuple[Spans, Ints]:
     """Of the proteins with hits, from all of the genome's files. An isoform without any may not have been searched."""
     lengths, rows = np.zeros(len(ids), np.int64), np.full(len(ids), -1)
     np.maximum.at(lengths, places, np.maximum(hits.lengths, hits.ends))
     rows[places[hits.genes.is_filled]] = np.flatnonzero(hits.genes.is_filled)
-    genes, is_known, cds = hits.genes.at(rows), np.zeros(len(ids), np.bool_), genome.cds
+    genes, cds = hits.genes.at(rows), genome.cds
+    is_known = genes.is_filled | (_rows_among(ids, mapped) >= 0)
     if fasta := genome.protein_file:
-        rows = ids.rows_in(fasta.ids)
-        genes, is_known = genes.otherwise(fasta.genes.at(rows)), rows >= 0
+        rows = _rows_among(ids, fasta.ids)
+        genes, is_known = genes.otherwise(fasta.genes.at(rows)), is_known | (rows >= 0)
         lengths = np.maximum(lengths, fasta.sequences.at(rows).lengths)
     if len(cds):
-        rows = np.maximum(ids.rows_in(cds.protein_ids), ids.rows_in(cds.ids))
+        rows = _rows_among(ids, cds.protein_ids, cds.ids)
         numbers = Spans.of(f"#{gene}" if row >= 0 else "" for row, gene in zip(rows, cds.gene[rows], strict=True))
         genes, is_known = genes.otherwise(numbers), is_known | (rows >= 0) | (ids.rows_in(cds.locus_tags) >= 0)
         lengths = np.maximum(lengths, cds.sequences.at(rows).lengths // 3 - 1)
-    if len(ids) and genome.source is not Format.DOMAINS and not is_known.any():
-        warnings.append(
-            f"its hits name none of its proteins, but ones like {ids.text(0)!r}, so isoforms may count twice"
+    # Genes that were called here have ids of their own, and no isoforms.
+    if len(ids) and genome.source not in (Format.DOMAINS, Format.DNA) and not is_known.any():
+        own = fasta.ids if fasta else cds.protein_ids.otherwise(cds.ids)
+        raise InputError(
+            hits.path,
+            f"names none of its genome's proteins: its ids are like {ids.text(0)!r}, theirs like {own.text(0)!r}. "
+            "Give the hits of those proteins, or say with --gene-map which genes these belong to.",
         )
     return genes, lengths
 
 
-def _about_isoforms(genome: Genome, mapped: Spans, ids: Spans, genes: Spans) -> Iterator[str]:
-    if not (genome.domain_hits or genome.supplied_proteins):
-        return  # translated genes are one for each gene already
-    if len(mapped) and len(ids) and (mapped.rows_in(ids) < 0).all():
-        yield f"no protein of the gene map is among its own, whose ids are like {ids.text(0)!r}"
-    elif len(ids) > _MOST_PROTEINS_WITHOUT_ISOFORMS and not len(mapped) and not genes.is_filled.any():
-        yield f"its {len(ids):,} proteins may include isoforms; --gene-map keeps one for each gene"
+def _rows_among(ids: Spans, *columns: Spans) -> Ints:
+    """Where each id stands in any of the columns, or -1. If none does as it is written, accessions are compared."""
+    rows: Ints = np.max([ids.rows_in(each) for each in columns], axis=0)
+    if len(ids) and any(map(len, columns)) and (rows < 0).all():
+        accessions = _accessions(ids)
+        rows = np.max([accessions.rows_in(_unshared(_accessions(each))) for each in columns], axis=0)
+    return rows
+
+
+def _accessions(ids: Spans) -> Spans:
+    """Without a version, or what UniProt's and NCBI's FASTA headers put around them."""
+    return Spans.of(_AROUND_ACCESSION.sub("", each) or each for each in ids.to_list())
+
+
+def _unshared(ids: Spans) -> Spans:
+    """AT1G01010.1 and AT1G01010.2 are isoforms and not versions, so neither stands for the other."""
+    firsts = ids.first_equal()
+    return ids.only(np.bincount(firsts)[firsts] == 1)
+
+
+def _refuse_if_of_others(genome: Genome, table: str, listed: Spans, ids: Spans) -> None:
+    """A table of the user's may name only proteins that lack hits, but must name some of the genome's."""
+    if not len(listed) or not len(ids) or (_rows_among(listed, ids) >= 0).any():
+        return
+    cds, fasta = genome.cds, genome.protein_file
+    others = [cds.ids, cds.protein_ids, cds.locus_tags, *([fasta.ids] if fasta else [])]
+    if not any((listed.rows_in(each) >= 0).any() and (ids.rows_in(each) >= 0).any() for each in others):
+        raise InputError(
+            genome.domain_hits.path if genome.domain_hits else genome.path,
+            f"none of its proteins is in its {table}: its ids are like {ids.text(0)!r}, the table's like "
+            f"{listed.text(0)!r}. Give a table with the same ids.",
+        )
 
 
 def _told_apart(ids: Spans) -> Spans:
@@ -200,17 +233,16 @@ def _protein_rows(ids: Spans, sequences: Spans, warnings: list[str]) -> Rows:
     )
 
 
-def _term_rows(genome: Genome, ids: Spans, warnings: list[str]) -> Rows:
+def _term_rows(genome: Genome, ids: Spans) -> Rows:
     """The user's table may name a translated gene by any of its ids."""
     (proteins, terms), source = GO_TERMS.columns_of(genome.extras.get(GO_TERMS.name)), "table"
     if len(proteins) and len(genome.cds) and not genome.domain_hits:
         cds = genome.cds[genome.genes]
         rows = np.max([proteins.rows_in(each) for each in (cds.ids, cds.locus_tags, cds.protein_ids)], axis=0)
-        proteins = cds.ids.at(rows)
-    is_matched = proteins.rows_in(ids) >= 0
-    if len(proteins) and len(ids) and not is_matched.any():
-        warnings.append(f"no protein of the GO table is among its own, whose ids are like {ids.text(0)!r}")
-    proteins, terms = proteins[is_matched], terms[is_matched]
+        proteins = cds.ids.at(rows).otherwise(proteins)
+    _refuse_if_of_others(genome, "table of GO terms", proteins, ids)
+    rows = _rows_among(proteins, ids)
+    proteins, terms = ids[rows[rows >= 0]], terms[rows >= 0]
     if not len(proteins) and genome.domain_hits:
         (proteins, terms), source = genome.domain_hits.terms, "interproscan"
     order = np.lexsort((ranks_of(terms)[1], ranks_of(proteins)[1]))

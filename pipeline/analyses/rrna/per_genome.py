@@ -4,13 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from regnum.pipeline.analyses.rrna.aligning import align
 from regnum.pipeline.analyses.rrna.genes import WHOLE_COVERAGE, Gene, chosen_copy, find_genes, seeded_genes
 from regnum.pipeline.analyses.rrna.profiles import DOMAINS, MOLECULES
 from regnum.pipeline.engine.notes import WARNINGS
 from regnum.pipeline.engine.stages import GenomeStage
 from regnum.pipeline.genomes.assembly import Assembly
+from regnum.storage.errors import InputError
 from regnum.storage.results.schema import GENOME_ID, Column, Kind, Rows, Table
+
+_MOST_COPIES = 40  # well above what nearly any prokaryote has
+_MOST_DIFFERENCE = 0.03  # the usual bound of a species
 
 _MOLECULE = Column("molecule", Kind.LABEL, "SSU or LSU")
 _DOMAIN = Column("domain", Kind.LABEL, f"Whose profile scores it highest: {', '.join(DOMAINS)}")
@@ -79,9 +85,9 @@ class FindRrna(GenomeStage[Assembly]):
         warnings = [f"its best {molecule} gene is partial" for molecule, gene in chosen.items() if gene.is_partial]
         if foreign := sorted({gene.profile.domain for gene in genes} - {domain}):
             warnings.append(f"its rRNA genes like those of {' and '.join(foreign)} are not used")
-        n_records = len({gene.contig for gene in own if gene.profile.molecule == min(chosen)})
-        if n_records > 1 and 2 * sum(len(gene.sequence) for gene in genes) > genome.dna.n_bases:
-            warnings.append(f"it is {n_records} records of rRNA, taken as one genome's; --alignment makes each a row")
+        if 2 * sum(len(gene.sequence) for gene in genes) > genome.dna.n_bases:  # a file of rRNA, and no assembly
+            for best in chosen.values():
+                _refuse_if_of_several(genome.path, best, own if domain == "eukarya" else genes)
         is_lacking = genome.is_genes and not genes
         counts = {f"n_{each.lower()}": sum(gene.profile.molecule == each for gene in own) for each in MOLECULES}
         status = (
@@ -106,6 +112,28 @@ class FindRrna(GenomeStage[Assembly]):
             if is_chosen:
                 aligned = align({"": gene.sequence}, gene.profile).letters.tobytes()
                 yield SEQUENCES.rows(**kind, sequence=gene.sequence.decode(), aligned=aligned.decode())
+
+
+def _refuse_if_of_several(path: str, best: Gene, genes: list[Gene]) -> None:
+    """One genome's copies, as barrnap writes them, are few and alike. A eukaryote may have any number."""
+    copies = [gene for gene in genes if gene.profile.molecule == best.profile.molecule]
+    if len({gene.contig for gene in copies}) == 1:
+        return
+    is_too_many = len(copies) > _MOST_COPIES and best.profile.domain != "eukarya"
+    if is_too_many or any(_difference(best, gene) > _MOST_DIFFERENCE for gene in copies):
+        raise InputError(
+            path,
+            f"holds little but rRNA, and its {len(copies):,} {best.profile.molecule} genes are too "
+            f"{'many' if is_too_many else 'different'} for one genome. Give it to regnum rrna with --alignment, which "
+            "makes each a row. If they are one genome's, give its assembly, or one copy.",
+        )
+
+
+def _difference(best: Gene, other: Gene) -> float:
+    """The share of unequal bases, in the columns where both have one."""
+    rows = align({"best": best.sequence, "other": other.sequence}, best.profile).letters
+    shared = rows[:, np.isin(rows, list(b"ACGU")).all(axis=0)]
+    return np.count_nonzero(shared[0] != shared[1]) / max(shared.shape[1], 1)
 
 
 def _domain_of(genes: list[Gene], stated: str) -> str:

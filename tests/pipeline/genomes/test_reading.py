@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from regnum.pipeline import codon
+from regnum.pipeline import codon, read_genome
+from regnum.storage.errors import InputError
 from support.genomes import fasta, genome_text
 
 GENE = "ATGGCTGAAAAATAA"
@@ -112,3 +113,11 @@ def test_bad_genomes_fail_with_a_reason_and_the_others_finish(genomes, out):
         assert reason in failures.reason[str(genomes / name)]
     for table in ("genomes", "codon_genes", "codon_distance", "sources"):
         assert set(results.table(table).genome_id) == {"g0", "g1", "g2", "g3"}
+
+
+def test_cds_that_are_mostly_no_reading_frames_fail_unless_the_code_is_stated(tmp_path):
+    genes = [f"ATG{'GCT' * 40}TAA"] * 40 + [f"ATGTAATGA{'GCT' * 40}TAA"] * 60
+    (path := tmp_path / "g.ffn").write_text("".join(f">g{n}\n{gene}\n" for n, gene in enumerate(genes)))
+    with pytest.raises(InputError, match="60 of its 100 CDS"):
+        read_genome(path)
+    assert read_genome(path, genetic_code=11).n_genes == 40

@@ -46,7 +46,7 @@ def assert_holds(found, hits):
 def test_every_format_gives_back_what_it_can_hold(read, name):
     found, n = read(FORMATS[name][1](HITS)), len(HITS)
     assert_holds(found, HITS)
-    assert (found.format, found.is_thresholded, found.warnings) == (name, True, [])
+    assert (found.format, found.is_thresholded) == (name, True)
     assert found.release == "33.1" * (name == "pfam_proteome")
     has_types = name.startswith(("pfam", "table"))
     np.testing.assert_array_equal(found.scores, [math.nan if name == "interproscan" else hit.score for hit in HITS])
@@ -82,7 +82,7 @@ def test_joined_files_are_read_across_blocks(read, monkeypatch, name):
     whole = read(text := 2 * ("\ufeff" + FORMATS[name][1](HITS)))
     monkeypatch.setattr("regnum.storage.formats.compressed.BLOCK_BYTES", 1500)
     assert_holds(found := read(text), 2 * HITS)
-    assert (terms(found), found.lengths.tolist(), found.warnings) == (terms(whole), whole.lengths.tolist(), [])
+    assert (terms(found), found.lengths.tolist()) == (terms(whole), whole.lengths.tolist())
     with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 1}:"):
         read(text + "nonsense\n")
 
@@ -109,14 +109,23 @@ def test_a_workbook(read):
 @pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"interproscan"}))
 def test_a_file_without_hits_is_valid(read, name):
     found = read(FORMATS[name][1]([]))
-    assert (found.format, places(found), found.warnings, found.n_proteins) == (name, [], [], 0)
+    assert (found.format, places(found), found.n_proteins) == (name, [], 0)
 
 
-def test_interproscan_without_pfam_is_valid_and_warned_of(read):
-    found = read(interproscan(HITS).replace("\tPfam\t", "\tSMART\t"))
-    assert not places(found)
-    assert terms(found)
-    assert "-appl Pfam" in found.warnings[0]
+def test_interproscan_without_pfam_is_refused(read):
+    with pytest.raises(InputError, match="-appl Pfam"):
+        read(interproscan(HITS).replace("\tPfam\t", "\tSMART\t"))
+    assert not places(read("protein\tpfam\tstart\tend\tanalysis\n"))
+
+
+def test_a_search_that_began_and_did_not_end_is_refused_until_it_is_vouched_for(read):
+    whole, cut = domtblout(HITS), domtblout(HITS, trailer=False)
+    for text in (cut, cut + whole, whole + cut, cut + cut, domtblout([], trailer=False)):
+        with pytest.raises(InputError, match="cut short"):
+            read(text)
+        assert len(places(read(text + "# [ok]\n"))) % len(HITS) == 0
+    assert_holds(read(whole + whole), HITS + HITS)
+    assert len(places(read("".join(sorted(whole.splitlines(keepends=True)))))) == len(HITS)
 
 
 def test_pathways_are_no_go_terms_however_long(read):
@@ -127,12 +136,11 @@ def test_pathways_are_no_go_terms_however_long(read):
 
 @pytest.mark.parametrize("program", ["hmmsearch", "hmmscan"])
 def test_without_a_trailer_the_accessions_tell_the_program(read, program):
-    text = domtblout(HITS, program, trailer=False)
+    text = domtblout(HITS, program, trailer=False) + "# [ok]\n"
     bare = "".join(line for line in text.splitlines(keepends=True) if line[0] != "#")
     for found in (read(text), read(text.replace(" - ", " Q9X0A1 ")), read(bare.rstrip())):
         assert_holds(found, HITS)
         assert (found.format, found.is_thresholded) == (program, False)
-        assert "[ok]" in found.warnings[0]
 
 
 @pytest.mark.parametrize("program", ["hmmsearch", "hmmscan"])
@@ -140,15 +148,13 @@ def test_models_without_accessions_go_by_name_and_need_the_trailer(read, program
     hits = [Hit("a", "GH5.1", 3, 40)]
     assert places(read(domtblout(hits, program).replace("GH5.1.7", "-"))) == [("a", "nGH5.1", 3, 40)]
     with pytest.raises(InputError, match="Add the line '# Program: hmmsearch' or"):
-        read(domtblout(hits, program, trailer=False).replace("GH5.1.7", "-"))
+        read(domtblout(hits, program, trailer=False).replace("GH5.1.7", "-") + "# [ok]\n")
 
 
-def test_every_one_of_joined_searches_must_be_whole_and_thresholded(read):
+def test_every_one_of_joined_searches_must_be_thresholded(read):
     assert not read(domtblout(HITS, options="-E 10")).is_thresholded
     assert not read(domtblout(HITS, options="-E 10") + domtblout(HITS)).is_thresholded
-    found = read(domtblout(HITS, trailer=False) + domtblout(HITS))
-    assert found.warnings
-    assert not found.is_thresholded
+    assert not read(domtblout(HITS, trailer=False) + domtblout(HITS) + "# [ok]\n").is_thresholded
 
 
 def test_a_domtblout_that_ends_within_a_row_is_refused_wherever_that_is(read):
@@ -248,7 +254,7 @@ def test_real_files_match_a_plain_reading(shared):
     for row in csv.DictReader((folder / "samples.tsv").read_text().splitlines(), delimiter="\t"):
         found = read_domain_hits(Stream(str(path := folder / row["path"])))
         expected, evalues = plain_reading(gzip.decompress(path.read_bytes()).decode(), row["format"])
-        assert (found.format, found.is_thresholded, found.warnings) == (row["format"], True, [])
+        assert (found.format, found.is_thresholded) == (row["format"], True)
         assert places(found) == expected
         np.testing.assert_array_equal(found.evalues, evalues)
     with pytest.raises(InputError, match="line 1: its end is not a whole number"):

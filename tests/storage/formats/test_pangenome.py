@@ -162,6 +162,10 @@ def test_ppanggolins_fragments_come_from_the_file_beside_its_matrix(read, tmp_pa
     assert found.files == [str(tmp_path / "matrix.csv"), str(tmp_path / "gene_families.tsv")]
     assert "marks 1 fragment that" in found.notes[0]
 
+    (tmp_path / "gene_families.tsv").write_text(f"z\tc1{local_id}\tF\n")
+    with pytest.raises(InputError, match="none of its fragments"):
+        read_pangenome(str(tmp_path / given))
+
 
 def test_a_folder_gives_its_fullest_table(tmp_path):
     with pytest.raises(InputError, match="is a folder with no gene_presence_absence"):

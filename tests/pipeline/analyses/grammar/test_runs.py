@@ -62,6 +62,12 @@ def write_proteome(folder, genome, proteins):
     return folder / f"{genome}.faa"
 
 
+def hits_in(path, seed=1):
+    """Random hits, in the genes of this file."""
+    ids = read_genome(path).cds.ids
+    return [replace(hit, protein=ids.text(hit.length - 1000)) for hit in random_hits(seed)]
+
+
 def architectures_of(results, genome, column="family"):
     return results.table("grammar_domains", genomes=genome).groupby("protein_id")[column].agg(tuple).to_dict()
 
@@ -170,18 +176,50 @@ def test_a_genome_that_loses_its_hits_holds_up_no_other(genomes, tmp_path, clans
 
 def test_a_broken_file_of_hits_stays_a_failure_after_another_analysis(genomes, tmp_path, clans, out):
     codon(genomes, out)
-    write_hits(tmp_path / "in", "g0", random_hits(1))
+    write_hits(tmp_path / "in", "g0", hits_in(genomes / "g0.ffn"))
     (tmp_path / "in" / "g1.domtblout").write_text("")
     assert list(grammar(tmp_path / "in", out, clans=clans).summary.failed) == ["g1"]
     assert list(codon(genomes, out).status().failures) == ["g1"]
-    write_hits(tmp_path / "in", "g1", random_hits(1)).rename(tmp_path / "in" / "g1.domtblout")
+    write_hits(tmp_path / "in", "g1", hits_in(genomes / "g1.ffn")).rename(tmp_path / "in" / "g1.domtblout")
     assert not grammar(tmp_path / "in", out).status().failures
 
 
-def test_a_gene_map_of_other_proteins_is_pointed_out(tmp_path, clans, out):
+@pytest.mark.parametrize("option", ["gene_map", "go_terms"])
+def test_a_table_of_other_proteins_fails_the_genome_until_it_is_mended(tmp_path, clans, out, option):
+    path = write_hits(tmp_path / "in", "g", hits_of({"p": ["PF00009"]}))
+    before = grammar(path, out, clans=clans).table("grammar_domains")
+    (table := tmp_path / "table.csv").write_text("protein,gene,go\nx,y,GO:0005524\n")
+    with pytest.raises(RunError, match="its ids are like 'p', the table's like 'x'"):
+        grammar(path, out, **{option: table})
+    pd.testing.assert_frame_equal(open_results(out).table("grammar_domains"), before)
+    table.write_text("protein,gene,go\np,y,GO:0005524\n")
+    assert not grammar(path, out, **{option: table}).status().failures
+
+
+def test_hits_of_other_proteins_fail_unless_their_genes_are_given(tmp_path, clans, out):
+    path = write_hits(tmp_path / "in", "g", hits_of({"x": ["PF00009"]}), "hmmsearch")
+    write_proteome(path.parent, "g", [("MKLVEF",)])
+    with pytest.raises(RunError, match=rf"{path.name}: names none of its genome's proteins.*'x'.*'p0'"):
+        grammar(path.parent, out, clans=clans)
     (genes := tmp_path / "genes.csv").write_text("protein,gene\nx,y\n")
-    found = grammar(write_hits(tmp_path / "in", "g", random_hits(1)), out, clans=clans, gene_map=genes)
-    assert any("no protein of the gene map" in text for _, text in found.warnings())
+    assert list(architectures_of(grammar(path.parent, out, clans=clans, gene_map=genes), "g")) == ["x"]
+
+
+@pytest.mark.parametrize("spelling", ["{}.3", "sp|{}|NAME_HUMAN", "lcl|NC_1.1_prot_{}.1_7"])
+def test_hits_find_their_proteins_by_accession(tmp_path, clans, out, spelling):
+    path = write_hits(tmp_path / "in", "g", hits_of({"A1": ["PF00009"], "A2": ["PF00010"]}), "hmmsearch")
+    records = (f">{spelling.format(name)} gene:a\nM{'KL' * n}\n" for name, n in (("A1", 70), ("A2", 90)))
+    path.with_name("g.faa").write_text("".join(records))
+    assert list(architectures_of(grammar(path.parent, out, clans=clans), "g")) == ["A2"]
+
+
+def test_tables_find_their_proteins_by_accession(tmp_path, clans, out):
+    path = write_hits(tmp_path / "in", "g", hits_of({"sp|A1|X": ["PF00009"] * 2, "sp|A2|Y": ["PF00010"]}))
+    (table := tmp_path / "table.csv").write_text("protein,gene,go\nA1,a,GO:0005524\nA2,a,\n")
+    found = grammar(path, out, clans=clans, gene_map=table, go_terms=table)
+    assert (
+        list(architectures_of(found, "g")) == found.table("grammar_protein_terms")["protein_id"].tolist() == ["sp|A1|X"]
+    )
 
 
 def test_a_table_made_without_cutoffs_is_filtered(tmp_path, library, out):
@@ -302,11 +340,11 @@ def test_genes_are_translated_for_the_search(genomes, tmp_path, out):
 def test_hits_join_the_genomes_of_another_analysis(genomes, tmp_path, clans, out):
     codon(genomes, out)
     before = files_under(out / "tables" / "codon_genes")
-    for name in ("g0", "g1", "lone"):
-        write_hits(tmp_path / "hits", name, random_hits(1))
+    for name, like in (("g0", "g0"), ("g1", "g1"), ("lone", "g0")):
+        write_hits(tmp_path / "hits", name, hits_in(genomes / f"{like}.ffn"))
     found = grammar(tmp_path / "hits", out, clans=clans)
     assert found.table("grammar_entropy")["n_proteins"].isna().tolist() == [False, False, True]
-    grammar(write_hits(tmp_path / "new", "g0", random_hits(2)), out, replace=True)
+    grammar(write_hits(tmp_path / "new", "g0", hits_in(genomes / "g0.ffn", 2)), out, replace=True)
     assert files_under(out / "tables" / "codon_genes") == before
     again = codon([], out, all_genes=True, recompute=True)
     assert not again.status().failures

@@ -15,7 +15,7 @@ from regnum.kernels.phylo.search import search_tree
 from regnum.kernels.phylo.simulation import simulate_alignment
 from regnum.kernels.phylo.splits import robinson_foulds
 from regnum.kernels.substitution.coding import decode
-from regnum.pipeline import RefusedError, codon, open_results, recode, remove, rrna, rrna_study
+from regnum.pipeline import RefusedError, RunError, codon, open_results, recode, remove, rrna, rrna_study
 from regnum.pipeline.analyses.rrna import options as rrna_options
 from regnum.pipeline.analyses.rrna.default_models import default_model, default_names
 from regnum.pipeline.analyses.rrna.profiles import Profile
@@ -420,11 +420,23 @@ def test_without_input_a_second_analysis_takes_the_stored_genomes(assemblies, ou
     assert not rrna(output=out, seed=4).summary.computed  # only the bootstrap depends on it
 
 
-def test_a_file_of_many_genes_taken_as_a_genome_is_pointed_out(tmp_path, out):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in" / "many.fna").write_text(fasta({f"u{n}": gene("SSU", "bacteria", n) for n in range(3)}))
-    said = regnum("rrna", tmp_path / "in", "-o", out).stderr
-    assert "it is 3 records of rRNA" in said
+@pytest.mark.parametrize(
+    ("kinds", "why"),
+    [
+        ([("bacteria", n, n + 10) for n in range(3)], "different"),
+        ([("bacteria",), ("archaea",)], "different"),
+        ([("bacteria",)] * 41, "many"),
+    ],
+)
+def test_a_file_of_many_organisms_genes_is_no_genome(tmp_path, out, kinds, why):
+    (path := tmp_path / "many.fna").write_text(fasta({f"u{n}": gene("SSU", *kind) for n, kind in enumerate(kinds)}))
+    with pytest.raises(RunError, match=rf"many\.fna: .*too {why} for one genome.*--alignment"):
+        rrna(path.parent, out)
+
+
+def test_a_file_of_one_genomes_copies_is_a_genome(tmp_path, out):
+    (path := tmp_path / "one.fna").write_text(fasta({"a": gene("SSU", "bacteria"), "b": gene("SSU", "bacteria", 1)}))
+    said = regnum("rrna", path.parent, "-o", out).stderr
     assert "1 only SSU" in said
     assert "There is no tree" in said
 
