@@ -1,5 +1,6 @@
 """Search each distinct sequence once, whichever genomes and runs it comes in."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -8,16 +9,17 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from regnum.kernels.arrays import Ints
+from regnum.kernels.arrays import Ints, offsets_of
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.grammar import searching
 from regnum.pipeline.analyses.grammar.choices import Mode
 from regnum.pipeline.analyses.grammar.proteomes import PROTEINS, SEQUENCE_KEY
 from regnum.pipeline.analyses.grammar.tables import FAMILY, MATCH
 from regnum.pipeline.engine.stages import NOT_IN_KEY, MemoStage, Part
+from regnum.storage import spill
 from regnum.storage.errors import RefusedError
 from regnum.storage.results.schema import Rows, Table, from_numpy, to_numpy
-from regnum.storage.results.snapshot import Snapshot
+from regnum.storage.results.snapshot import Snapshot, genome_runs
 from regnum.storage.results.strings import to_column, to_spans
 
 SEARCHED = Table(
@@ -26,6 +28,10 @@ SEARCHED = Table(
     "genomes are removed, so that no sequence is searched twice.",
     (SEQUENCE_KEY, FAMILY, *MATCH[:3]),
 )
+
+_GENOME = 1 << 32  # a protein's place is its genome's number times this, plus its row among the genome's
+_ANSWERED = -1  # the place of a sequence that has been searched, which so comes before any protein
+_PROTEIN = np.dtype([("key", np.int64), ("place", np.int64), ("length", np.int32)])
 
 
 @dataclass(frozen=True)
@@ -50,36 +56,32 @@ class SearchSequences(MemoStage):
 
     def parts(self, inputs: Snapshot) -> Sequence[Part]:
         """The first genome to have a sequence lends it, so a block needs the rows of few genomes."""
-        stored = inputs.by_genome(PROTEINS.name, ["sequence_key", "length"], inputs.genomes(PROTEINS.name))
-        if not stored:
+        genomes, n_proteins = inputs.genomes(PROTEINS.name), inputs.n_rows(PROTEINS.name)
+        if not n_proteins:
             return []
-        keys, lengths = (
-            np.concatenate([to_numpy(rows[name]) for rows in stored.values()]) for name in ("sequence_key", "length")
+        with spill.buckets_for(n_proteins, _PROTEIN) as by_place:
+            n_residues = _find_unsearched(inputs, genomes, by_place)
+            return [self._part(block, genomes) for block in _blocks(by_place, n_residues)]
+
+    def _part(self, block: spill.Records, genomes: Sequence[str]) -> Part:
+        """It lists its proteins by the steps from each place to the next, which pack far smaller than keys."""
+        lenders, numbers = np.unique(block["place"] // _GENOME, return_inverse=True)
+        steps = np.diff(numbers * _GENOME + block["place"] % _GENOME, prepend=0)
+        return Part(
+            xxhash.xxh3_128_hexdigest(np.sort(block["key"]).tobytes()),
+            tuple(genomes[number] for number in lenders.tolist()),
+            seconds=searching.SECONDS_PER_RESIDUE_AND_NODE * self.n_nodes * int(block["length"].sum()),
+            data=zlib.compress(steps.tobytes(), 1),
         )
-        distinct, new = np.unique(keys, return_index=True)
-        is_known = np.zeros(len(distinct), np.bool_)
-        for rows in inputs.row_groups(SEARCHED.name, ["sequence_key"]) if inputs.has(SEARCHED.name) else ():
-            places = _places(to_numpy(rows["sequence_key"]), distinct)
-            is_known[places[places >= 0]] = True
-        if not len(new := np.sort(new[~is_known])):
-            return []
-        genomes, ends = list(stored), np.cumsum([len(rows) for rows in stored.values()])
-        passed = np.cumsum(lengths[new])
-        n_blocks, parts = -(-int(passed[-1]) // searching.BLOCK_RESIDUES), []
-        for block in np.split(new, np.searchsorted(passed, passed[-1] * np.arange(1, n_blocks) / n_blocks)):
-            data, lenders = np.sort(keys[block]).tobytes(), np.unique(np.searchsorted(ends, block, "right"))
-            seconds = searching.SECONDS_PER_RESIDUE_AND_NODE * self.n_nodes * int(lengths[block].sum())
-            parts.append(Part(xxhash.xxh3_128_hexdigest(data), tuple(genomes[n] for n in lenders), (), seconds, data))
-        return parts
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
-        wanted, keys, sequences = np.frombuffer(part.data, np.int64), [], []
-        for rows in inputs.row_groups(PROTEINS.name, ["sequence_key", "sequence"], part.genomes):
-            own = to_numpy(rows["sequence_key"])
-            keys.append(own[is_wanted := _places(own, wanted) >= 0])
-            sequences.append(Spans.concatenate([to_spans(rows["sequence"])[is_wanted]]))
-        _, firsts = np.unique(np.concatenate(keys), return_index=True)
-        found = searching.search_domains(self.path, self.checksum, Spans.concatenate(sequences)[firsts], self.mode)
+        listed, keys, sequences = np.frombuffer(zlib.decompress(part.data), np.int64).cumsum(), [], []
+        for rows, places in _placed(inputs, part.genomes or (), "sequence"):
+            is_listed = _places(places, listed) >= 0
+            keys.append(to_numpy(rows["sequence_key"])[is_listed])
+            sequences.append(Spans.concatenate([to_spans(rows["sequence"])[is_listed]]))
+        wanted, order = np.unique(np.concatenate(keys), return_index=True)
+        found = searching.search_domains(self.path, self.checksum, Spans.concatenate(sequences)[order], self.mode)
         yield SEARCHED.rows(
             sequence_key=wanted[found.protein],
             family=to_column(found.family),
@@ -88,6 +90,57 @@ class SearchSequences(MemoStage):
             score=found.score.round(1),  # as HMMER prints it, so that its table gives the same ranks
         )
         yield SEARCHED.rows(sequence_key=np.delete(wanted, found.protein), family=None, start=0, end=0, score=None)
+
+
+def _placed(inputs: Snapshot, genomes: Sequence[str], column: str) -> Iterator[tuple[pa.Table, Ints]]:
+    """These genomes' proteins, a row group at a time, with the place of each."""
+    numbers = {genome: number for number, genome in enumerate(genomes)}
+    for rows in inputs.row_groups(PROTEINS.name, ["genome_id", "sequence_key", column], genomes):
+        runs = genome_runs(rows).items()
+        yield rows, np.concatenate([numbers[genome] * _GENOME + np.arange(len(run)) for genome, run in runs])
+
+
+def _find_unsearched(inputs: Snapshot, genomes: Sequence[str], by_place: spill.Buckets) -> int:
+    """Put the first protein of each sequence that has no answer yet into buckets, in order. Returns their residues."""
+    sizes, n_residues = np.zeros(len(genomes), np.int64), 0
+    with spill.buckets_for(inputs.n_rows(PROTEINS.name) + inputs.n_rows(SEARCHED.name), _PROTEIN) as by_key:
+        for rows, places in _placed(inputs, genomes, "length"):
+            np.add.at(sizes, places // _GENOME, 1)
+            keys = to_numpy(rows["sequence_key"])
+            by_key.add(_records(keys, places, to_numpy(rows["length"])), keys % by_key.n_buckets)
+        for rows in inputs.row_groups(SEARCHED.name, ["sequence_key"]) if inputs.has(SEARCHED.name) else ():
+            keys = to_numpy(rows["sequence_key"])
+            by_key.add(_records(keys, _ANSWERED, 0), keys % by_key.n_buckets)
+        bucket_of_genome = offsets_of(sizes) // spill.AT_ONCE
+        for bucket in by_key:
+            alike = bucket.take(np.argsort(bucket["key"]))
+            starts = np.flatnonzero(np.append(True, alike["key"][1:] != alike["key"][:-1]))
+            firsts = alike.take(starts)
+            firsts["place"] = np.minimum.reduceat(alike["place"], starts)
+            new = firsts.compress(firsts["place"] != _ANSWERED)
+            by_place.add(new, bucket_of_genome[new["place"] // _GENOME])
+            n_residues += int(new["length"].sum())
+    return n_residues
+
+
+def _records(keys: Ints, places: Ints | int, lengths: Ints | int) -> spill.Records:
+    records = np.empty(len(keys), _PROTEIN)
+    records["key"], records["place"], records["length"] = keys, places, lengths
+    return records
+
+
+def _blocks(by_place: spill.Buckets, n_residues: int) -> Iterator[spill.Records]:
+    """The proteins in order, cut into blocks of about equal residues."""
+    n_blocks, n_passed, rest = -(-n_residues // searching.BLOCK_RESIDUES), 0, np.empty(0, _PROTEIN)
+    for bucket in by_place:
+        proteins = np.concatenate([rest, bucket.take(np.argsort(bucket["place"]))])
+        passed = n_passed + np.cumsum(proteins["length"])
+        numbers = np.minimum(passed // (n_residues / n_blocks), n_blocks - 1)
+        *whole, rest = np.split(proteins, np.flatnonzero(np.diff(numbers)) + 1)
+        n_passed = int(passed[-1] - rest["length"].sum())
+        yield from whole
+    if len(rest):
+        yield rest
 
 
 def hits_of_sequences(inputs: Snapshot, keys: Ints) -> pa.Table:

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from regnum.pipeline import RefusedError, RunError, codon, grammar, open_results, read_genome, remove
 from regnum.pipeline.analyses.grammar import searching
 from regnum.pipeline.cli import cli
+from regnum.storage import spill
 from regnum.storage.formats.newick import read_tree
 from support.domain_files import FORMATS, Hit, domtblout, hits_of, random_hits, write_clans, write_hits
 from support.genomes import assert_same_results, files_under
@@ -261,6 +262,22 @@ def test_each_sequence_is_searched_once_across_genomes_and_runs(tmp_path, librar
     assert files_under(out / "tables") == before
     grammar([], out, words="family", overlaps="same-clan", recompute=True, workers=1)
     assert not searched
+
+
+def test_a_search_is_the_same_when_its_plan_does_not_fit_in_memory(tmp_path, library, searched, out, monkeypatch):
+    files = [write_proteome(tmp_path / "in", f"g{n}", proteins_with(library, n % 3, 6 + 3 * n)) for n in range(5)]
+
+    def search(results):
+        searched.clear()
+        grammar(files[1], results, pfam=tmp_path / "pfam", workers=1)
+        return grammar(files, results, workers=1).table("grammar_searched"), list(searched)
+
+    expected = search(tmp_path / "in memory")
+    monkeypatch.setattr(spill, "AT_ONCE", 4)
+    table, sequences = search(out)
+    pd.testing.assert_frame_equal(table, expected[0])
+    assert sequences == expected[1]
+    assert len(set(sequences)) == len(sequences)
 
 
 def test_a_closing_stop_reaches_the_search_but_is_no_residue(tmp_path, library, searched, out):
