@@ -39,7 +39,9 @@ def make_workspace(folder):
         for seed, name in enumerate(("e_coli", "b_subtilis", "s_coelicolor")):
             Path(f"{name}.ffn").write_bytes(genome_text(seed, 10))
         simulate_annotations("ready", 3, n_domains=200)
-        shutil.move("ready/annotations", ".")
+        Path("annotations").mkdir()
+        for path in Path("ready/annotations").iterdir():  # under other ids than the strains below
+            shutil.move(path, f"annotations/ready_{path.name}")
         shutil.make_archive("ncbi_dataset", "zip", ".", "genomes")
 
         quick = {"report": False, "quiet": True, "workers": 1}
