@@ -3,43 +3,35 @@ import os
 import platform
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks import (
-    codon,
-    core_trees,
-    domain_search,
-    flux,
-    flux_fit,
-    grammar,
-    homology,
-    kingdom,
-    phylo,
-    reading,
-    rrna,
-    rrna_genes,
-    scale,
-)
 from benchmarks.timing import Bench
 
+# By name: a function, and the options that it takes. Each is imported when its turn comes, since a child's peak memory
+# is never reported below its parent's.
+SETS = {
+    "grid": ("grid.running.run", "seed", "case"),
+    "codon": ("codon.run", "count", "genomes", "scaling"),
+    "reading": ("reading.run", "genbank"),
+    "kingdom": ("kingdom.run", "template", "kingdom"),
+    "scale": ("scale.run", "scaling"),
+    "per-genome": ("scale.per_genome", "species", "hmm"),
+    "rrna": ("rrna.run",),
+    "rrna-genes": ("rrna_genes.run", "assemblies"),
+    "flux": ("flux.run", "species", "scaling"),
+    "domain-search": ("domain_search.run", "proteomes", "hmm"),
+    "grammar": ("grammar.run",),
+    "phylo": ("phylo.run", "peers_python"),
+    "flux-fit": ("flux_fit.run", "states", "states_tree"),
+    "homology": ("homology.run", "species", "genera", "ancestors"),
+    "core-trees": ("core_trees.run",),
+}
+
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Time regnum beside each installed peer.")
-SETS = [
-    "codon",
-    "reading",
-    "kingdom",
-    "scale",
-    "per-genome",
-    "phylo",
-    "rrna",
-    "rrna-genes",
-    "flux",
-    "flux-fit",
-    "homology",
-    "core-trees",
-    "domain-search",
-    "grammar",
-]
 parser.add_argument("--only", choices=SETS, help="run one set of benchmarks")
+parser.add_argument("--seed", type=int, default=1, help="of the grid's inputs (default: 1)")
+parser.add_argument("--case", action="append", default=[], help="one kind of the grid's inputs (default: all)")
 parser.add_argument("--genbank", help="a folder of gzipped GenBank files for the readers (default: simulated)")
 parser.add_argument("--genomes", help="a folder of CDS FASTA files to make the inputs from (default: simulated)")
 parser.add_argument(
@@ -59,7 +51,9 @@ parser.add_argument("--count", type=int, default=500, help="genomes in the compa
 parser.add_argument(
     "--repeats", type=int, default=3, help="runs of each short command; the median is shown (default: 3)"
 )
-parser.add_argument("--no-scaling", action="store_true", help="leave out the long runs, which need 15 GB of disk")
+parser.add_argument(
+    "--no-scaling", dest="scaling", action="store_false", help="leave out the long runs, which need 15 GB of disk"
+)
 parser.add_argument("--keep", help="a folder in which to keep the inputs for the next time")
 arguments = parser.parse_args()
 
@@ -69,32 +63,7 @@ with tempfile.TemporaryDirectory(prefix="regnum-bench-") as temporary:
     scratch.mkdir(exist_ok=True)
     bench = Bench(scratch, arguments.repeats)
     bench.clear()
-    if arguments.only in (None, "codon"):
-        codon.run(bench, arguments.count, arguments.genomes, scaling=not arguments.no_scaling)
-    if arguments.only in (None, "reading"):
-        reading.run(bench, arguments.genbank)
-    if arguments.only in (None, "kingdom"):
-        kingdom.run(bench, arguments.template, arguments.kingdom)
-    if arguments.only == "scale" or not (arguments.only or arguments.no_scaling):
-        scale.run(bench, 50_000)
-    if arguments.only in (None, "per-genome") and arguments.species and arguments.hmm:
-        scale.per_genome(bench, arguments.species, arguments.hmm)
-    if arguments.only in (None, "phylo"):
-        phylo.run(bench, arguments.peers_python)
-    if arguments.only in (None, "rrna"):
-        rrna.run(bench)
-    if arguments.only in (None, "rrna-genes"):
-        rrna_genes.run(bench, arguments.assemblies)
-    if arguments.only in (None, "flux"):
-        flux.run(bench, arguments.species, scaling=not arguments.no_scaling)
-    if arguments.only in (None, "flux-fit"):
-        flux_fit.run(bench, arguments.states, arguments.states_tree)
-    if arguments.only in (None, "homology"):
-        homology.run(bench, arguments.species, arguments.genera, arguments.ancestors)
-    if arguments.only in (None, "core-trees"):
-        core_trees.run(bench)
-    if arguments.only in (None, "domain-search"):
-        domain_search.run(bench, arguments.proteomes, arguments.hmm)
-    if arguments.only in (None, "grammar"):
-        grammar.run(bench)
+    for name in [arguments.only] if arguments.only else SETS:
+        (module, _, function), options = SETS[name][0].rpartition("."), SETS[name][1:]
+        getattr(import_module(f"benchmarks.{module}"), function)(bench, *(getattr(arguments, each) for each in options))
     bench.clear()

@@ -14,7 +14,6 @@ from Bio.SeqRecord import SeqRecord
 from regnum.pipeline.demo import simulated_fasta
 
 N_LISTED = 50_000
-_CHROMOSOMES, _CHROMOSOME_BASES, _GENES_EACH = 20, 150_000_000, 1000
 
 
 def simulated_record(seed: int, n_genes: int) -> SeqRecord:
@@ -79,20 +78,18 @@ def write_listed(folder: Path) -> None:
         (folder / f"g{number}.fa.gz").write_bytes(genes + gzip.compress(b">own%d\nATGTAA\n" % number))
 
 
-def write_large(folder: Path) -> None:
-    """3 Gb with 20,000 genes of eight exons."""
-    folder.mkdir()
-    random = np.random.default_rng(0)
+def write_large(folder: Path, n_chromosomes: int, bases_each: int, genes_each: int, seed: int) -> None:
+    """Genes of eight exons, which take up half of the DNA with their introns."""
+    folder.mkdir(exist_ok=True)
+    random, spacing = np.random.default_rng(seed), bases_each // genes_each
     with open(folder / "large.fa", "wb") as fasta, open(folder / "large.gff3", "w") as gff:
-        for chromosome in range(_CHROMOSOMES):
+        for chromosome in range(n_chromosomes):
             # Without T there is no stop codon on the forward strand.
-            lines = np.frombuffer(b"ACGC", np.uint8)[
-                random.integers(4, size=(_CHROMOSOME_BASES // 60, 61), dtype=np.uint8)
-            ]
+            lines = np.frombuffer(b"ACGC", np.uint8)[random.integers(4, size=(bases_each // 60, 61), dtype=np.uint8)]
             lines[:, -1] = ord("\n")
             fasta.write(b">chr%d\n" % chromosome + lines.tobytes())
-            for start in range(1, _CHROMOSOME_BASES, _CHROMOSOME_BASES // _GENES_EACH):
-                exons = range(start, start + 80_000, 10_000)
+            for start in range(1, bases_each, spacing):
+                exons = range(start, start + spacing, spacing // 16)[:8]
                 gff.writelines(
                     f"chr{chromosome}\tx\tCDS\t{at}\t{at + 179}\t.\t+\t0\tParent=t{chromosome}.{start}\n"
                     for at in exons
@@ -103,4 +100,4 @@ if __name__ == "__main__":
     target = Path(sys.argv[1])
     write_bacteria(target, sys.argv[2] if len(sys.argv) > 2 else None)
     write_listed(target / "listed")
-    write_large(target / "large")
+    write_large(target / "large", 20, 150_000_000, 1000, seed=0)

@@ -16,7 +16,7 @@ _FROM_PYTHON = "import sys; from regnum.pipeline import codon; codon(sys.argv[1]
 _SCALING_SECONDS = 70
 
 
-def run(bench: Bench, count: int, templates: str | None, *, scaling: bool) -> None:
+def run(bench: Bench, count: int, templates: str | None, scaling: bool) -> None:
     genomes = bench.scratch / "codon"
     if not genomes.exists():
         subprocess.run(

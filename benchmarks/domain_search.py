@@ -15,28 +15,6 @@ for file; do
     table=$tables/$(basename "$file" .faa)
     hmmsearch --cpu 0 --cut_ga --noali --domtblout "$table" "$hmm" "$file" || exit
 done"""
-_SIMULATE = """import sys, numpy as np
-from pyhmmer.easel import AA, TextSequence
-from pyhmmer.plan7 import Background, Builder
-rng, background = np.random.default_rng(0), Background(AA())
-frequencies = np.array(background.residue_frequencies, float)
-residues = lambda n: rng.choice(list(AA().symbols[:20]), n, p=frequencies / frequencies.sum())
-families = [residues(int(length)) for length in rng.lognormal(4.9, 0.6, 500)]
-with open(sys.argv[1], "wb") as file:
-    for number, consensus in enumerate(families):
-        sequence = TextSequence(name=f"PF{number:05}", sequence="".join(consensus)).digitize(AA())
-        model = Builder(AA()).build(sequence, background)[0]
-        model.cutoffs.gathering = (25, 25)
-        model.write(file)
-for genome in range(4):
-    with open(f"{sys.argv[2]}/g{genome}.faa", "w") as file:
-        for number in range(2500):
-            parts = [residues(rng.integers(30, 250))]
-            for consensus in (families[i] for i in rng.integers(len(families), size=rng.poisson(0.8))):
-                is_changed = rng.random(len(consensus)) < rng.uniform(0.4, 0.8)
-                parts += [np.where(is_changed, residues(len(consensus)), consensus), residues(rng.integers(5, 80))]
-            print(f">p{number}", "".join(np.concatenate(parts)), sep="\\n", file=file)
-"""
 # Few of Pfam's families occur in any one genome. A model read backwards is as costly to search, and matches next to
 # nothing, so only one copy of the library in six is left as it is.
 _ENLARGE = """import sys, numpy as np
@@ -73,7 +51,7 @@ def run(bench: Bench, proteomes_folder: str | None = None, hmm: str | None = Non
         for path in Path(proteomes_folder).glob("*.faa*"):
             _unpack(path, proteomes / path.name.removesuffix(".gz"))
     else:
-        measure([sys.executable, "-c", _SIMULATE, library, proteomes])
+        measure([sys.executable, "-m", "benchmarks.domain_inputs", library, proteomes])
     files = sorted(proteomes.iterdir())
     smallest = min(files, key=lambda path: path.stat().st_size)
     bench.clear()

@@ -11,7 +11,7 @@ from benchmarks.timing import REGNUM, Bench, measure
 _N_CLADES, _N_REPLICATES = 100, 200
 
 
-def run(bench: Bench, assemblies: str | None, *, scaling: bool) -> None:
+def run(bench: Bench, assemblies: str | None, scaling: bool) -> None:
     bench.heading("`regnum flux`, with every model and the report")
     folder, command = bench.scratch / "flux", [REGNUM, "flux", "-o", bench.results]
     if assemblies:

@@ -49,7 +49,7 @@ def write_genomes(folder: Path, tips: pd.DataFrame, random: np.random.Generator)
         xi, gamma = level + random.normal(0, 0.15, 2)
         (folder / "genomes" / f"{number}.ffn").write_bytes(simulated_fasta(f"S{number}", 900, xi, gamma, random))
     n, numbers = len(tips), (tips.y.rank(pct=True) * (_DISTINCT_GENOMES - 1)).astype(int)
-    sheet = _with_lineages(pd.DataFrame({"genome_id": tips.tip, "path": [f"genomes/{each}.ffn" for each in numbers]}))
+    sheet = with_lineages(pd.DataFrame({"genome_id": tips.tip, "path": [f"genomes/{each}.ffn" for each in numbers]}))
     sheet["doubling_hours"], sheet["temperature"] = 10 ** (tips.x / 3), random.normal(30, 8, n)
     sheet["lifestyle"] = random.choice(["soil", "marine", "pathogen", "soil;pathogen", "symbiont", "gut", ""], n)
     sheet.to_csv(folder / "sheet.tsv", sep="\t", index=False)
@@ -62,7 +62,7 @@ def write_small_genomes(folder: Path, count: int, random: np.random.Generator) -
     levels = np.linspace(0.9, 0.2, _DISTINCT_GENOMES)
     bodies = [gzip.compress(simulated_fasta("S", 299, level, level, random)) for level in levels]
     ids = [f"g{number}" for number in range(count + 100)]
-    sheet = _with_lineages(pd.DataFrame({"genome_id": ids, "path": [f"genomes/{each}.ffn.gz" for each in ids]}))
+    sheet = with_lineages(pd.DataFrame({"genome_id": ids, "path": [f"genomes/{each}.ffn.gz" for each in ids]}))
     sheet["temperature"] = random.normal(30, 8, len(ids))
     (folder / "genomes").mkdir()
     for number, path in enumerate(sheet.path):
@@ -71,7 +71,7 @@ def write_small_genomes(folder: Path, count: int, random: np.random.Generator) -
         rows.to_csv(folder / f"{name}.tsv", sep="\t", index=False)
 
 
-def _with_lineages(sheet: pd.DataFrame) -> pd.DataFrame:
+def with_lineages(sheet: pd.DataFrame) -> pd.DataFrame:
     places = np.arange(len(sheet))
     return sheet.assign(
         **{rank: [f"{rank.title()} {at + 1}" for at in places * n // len(sheet)] for rank, n in _TAXA.items()}

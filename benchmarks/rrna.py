@@ -9,20 +9,6 @@ from pathlib import Path
 from benchmarks.timing import REGNUM, Bench, measure
 
 _SEARCH_ROWS, _LARGEST_ROWS = (30, 200, 1000), 12_107
-_SIMULATE = """import sys, numpy as np
-from dataclasses import replace
-from benchmarks.kingdom_inputs import random_tree
-from regnum.kernels.phylo.simulation import simulate_alignment
-from regnum.kernels.substitution.coding import decode
-from regnum.pipeline.analyses.rrna.default_models import default_model
-from regnum.storage.formats.stockholm import write_stockholm
-random = np.random.default_rng(n_rows := int(sys.argv[2]))
-tree = random_tree(n_rows, random)
-tree = replace(tree, lengths=random.exponential(0.02, len(tree.lengths)))
-coded = simulate_alignment(tree, replace(default_model("SSU_bacteria"), shape=0.5), 1071, random)
-with open(sys.argv[1], "wb") as file:
-    write_stockholm(decode(coded), file)
-"""
 
 
 def run(bench: Bench) -> None:
@@ -71,7 +57,7 @@ def run(bench: Bench) -> None:
 
 def _simulated(bench: Bench, n_rows: int) -> Path:
     if not (path := bench.scratch / f"rows{n_rows}.sto").exists():
-        subprocess.run([sys.executable, "-c", _SIMULATE, path, str(n_rows)], check=True)
+        subprocess.run([sys.executable, "-m", "benchmarks.rrna_inputs", path, str(n_rows)], check=True)
     return path
 
 

@@ -14,7 +14,8 @@ assert duckdb.execute(query, [sys.argv[2]]).fetchall()
 _ADDED = 100
 
 
-def run(bench: Bench, count: int) -> None:
+def run(bench: Bench, scaling: bool) -> None:
+    count = 50_000 if scaling else 5_000
     folder = bench.scratch / f"small{count}"
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "benchmarks.kingdom_inputs", "small", folder, str(count)], check=True)
@@ -39,8 +40,10 @@ def run(bench: Bench, count: int) -> None:
     bench.row(f"With {_ADDED} more", timing, timing.last_line)
 
 
-def per_genome(bench: Bench, assemblies: str, hmm: str) -> None:
+def per_genome(bench: Bench, assemblies: str | None, hmm: str | None) -> None:
     """What 20 more genomes cost, so that start-up does not count. Each command finds the genes of the first."""
+    if not (assemblies and hmm):
+        return
     folder = bench.scratch / "assemblies"
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "benchmarks.inputs", folder, "30", assemblies], check=True)

@@ -26,11 +26,13 @@ class Timing:
     last_line: str = ""  # of standard error
 
 
-def measure(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> Timing:
+def measure(
+    command: Sequence[str | Path], environment: Mapping[str, str] | None = None, folder: Path | None = None
+) -> Timing:
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=errors, env={**os.environ, **(environment or {})}
+            command, stdout=subprocess.DEVNULL, stderr=errors, env={**os.environ, **(environment or {})}, cwd=folder
         )
         peaks = [0.0]
         threading.Thread(target=_watch_peak, args=(process.pid, peaks), daemon=True).start()

@@ -1,0 +1,1 @@
+"""Every command and Python entry point, on inputs of three sizes."""
