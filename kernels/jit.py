@@ -18,6 +18,8 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import llvmlite.binding
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,6 +28,21 @@ R = TypeVar("R")
 # No kernel is called from C, and the wrapper for that would add a twelfth to the time of compiling.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SCALARS = {int: "int64", float: "float64", bool: "boolean"}
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
+        # numba reads this setting only here; the user's own functions keep theirs.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    def load_overload(self, signature: str, context: Any) -> Any:
+        """numba would first load its whole compiler, a fifth of a short run. Compiled code needs only the runtime."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class Kernel(Generic[P, R]):
@@ -41,14 +58,12 @@ class Kernel(Generic[P, R]):
 
     def compile(self) -> Callable[P, R]:
         if self._compiled is None:
-            folder = cache_folder()
-            # numba reads this setting while decorating; the user's own functions keep theirs.
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-            try:
-                decorate = numba.njit(self._signature(), cache=folder is not None, **_OPTIONS)
-                self._compiled = decorate(self._function)
-            finally:
-                numba.config.CACHE_DIR = theirs
+            dispatcher: Any = numba.njit(**_OPTIONS)(self._function)
+            if folder := cache_folder():
+                dispatcher._cache = _Cache(self._function, folder)
+            dispatcher.compile(self._signature())
+            dispatcher.disable_compile()
+            self._compiled = cast(Callable[P, R], dispatcher)
             if marker := self._marker():
                 marker.touch()
         return self._compiled

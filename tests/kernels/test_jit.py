@@ -41,9 +41,20 @@ def test_with_nowhere_to_write_kernels_still_run(tmp_path):
 def test_editing_a_helper_in_another_file_changes_the_cache_folder(tmp_path):
     copy = shutil.copytree(Path(jit.__file__).parent, tmp_path / "regnum" / "kernels")
     before = cache_used(tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
-    with open(copy / "text" / "lanes.py", "a") as file:
+    with open(copy / "simd" / "lanes.py", "a") as file:
         file.write("# edited\n")
     assert cache_used(tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache")) != before
+
+
+def test_a_cached_kernel_is_loaded_without_the_compiler_which_still_works_afterwards():
+    scans.find_blanks.compile()
+    script = """
+import sys, numba
+from regnum.kernels.text import scans
+assert scans.find_blanks.compile().stats.cache_hits and "numba.np.arraymath" not in sys.modules
+assert numba.njit(lambda n: sum(range(n)))(4) == 6
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_kernel_takes_no_second_signature():
