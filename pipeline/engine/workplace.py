@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from regnum.pipeline.engine.compiling import compile_kernels
 from regnum.pipeline.engine.executors import Executor, InProcess
 from regnum.pipeline.engine.progress import Progress
@@ -64,5 +66,14 @@ class Workplace(ExitStack):
 
             compile_kernels(self._progress)
             self.enter_context(threadpool_limits(1))  # on busy cores, threaded BLAS is many times slower
+            _keep_freed_memory()
             self._here = InProcess(self.resources)
         return self._here
+
+
+def _keep_freed_memory() -> None:
+    """Or every genome faults its buffers in anew, which takes a tenth of its time.
+
+    Once glibc has freed a block of up to 32 MiB, it takes smaller ones from the heap and keeps twice as much there.
+    """
+    np.empty(31 << 20, np.uint8)
