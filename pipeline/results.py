@@ -171,7 +171,8 @@ class Results:
         return self.reading(lambda snapshot: warnings_in(snapshot, genomes))
 
     def _write(self, query: Callable[[Snapshot], str], file: BinaryIO, format: Format) -> None:
-        from regnum.storage.results.sql import connect, delimited
+        from regnum.storage.results.delimited import delimited
+        from regnum.storage.results.sql import connect
 
         n_written = 0
 

@@ -1,4 +1,4 @@
-"""DuckDB over a store, with every table by its name, and query results as delimited text."""
+"""DuckDB over a store, with every table by its name."""
 
 import glob
 import re
@@ -8,11 +8,8 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import duckdb
-import numpy as np
-import pyarrow as pa
 
 from regnum.storage.errors import ChangedError, RefusedError
-from regnum.storage.formats.sheet import FORMULA, NUMBER
 from regnum.storage.results.schema import GENOME_ID
 from regnum.storage.results.snapshot import Snapshot
 
@@ -45,36 +42,6 @@ def in_genome_order(snapshot: Snapshot, name: str) -> str:
     if GENOME_ID.name not in snapshot.schema(name).names:
         return f"FROM {name}"
     return f"FROM {_scan(snapshot, name)} ORDER BY {GENOME_ID.name}, file_row_number"
-
-
-def delimited(relation: duckdb.DuckDBPyRelation, separator: str) -> Iterator[pa.Buffer]:
-    """Null is an empty cell, and a cell is quoted only if it must be.
-
-    CSV is for spreadsheets, so there a text that would run as a formula gets a leading apostrophe.
-    """
-
-    def cell(expression: str, is_text: bool) -> str:
-        text = f"{expression}::VARCHAR"
-        if is_text and separator == ",":
-            is_formula = f"regexp_matches({text}, '^{FORMULA}') AND NOT regexp_full_match({text}, '{NUMBER}')"
-            text = f"if({is_formula}, '''' || {text}, {text})"
-        if is_text:
-            must_quote = rf"""regexp_matches({text}, '["\r\n{separator}]')"""
-            text = f"""if({must_quote}, '"' || replace({text}, '"', '""') || '"', {text})"""
-        return f"coalesce({text}, '')"
-
-    def lines(cells: list[str], source: duckdb.DuckDBPyRelation) -> Iterator[pa.Buffer]:
-        joined = source.project(f"concat_ws({_literal(separator)}, {', '.join(cells)}) || chr(10)")
-        for batch in joined.to_arrow_reader(16_384):
-            _, offsets, data = batch.column(0).buffers()
-            yield data[: int(np.frombuffer(offsets, np.int32)[batch.num_rows])]
-
-    plain = ("tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal", "boolean")
-    body = lines([cell(f"#{i}", kind.id not in plain) for i, kind in enumerate(relation.types, start=1)], relation)
-    first = next(body, b"")  # before anything is written, so that a query that fails leaves nothing
-    yield from lines([cell(_literal(name), True) for name in relation.columns], duckdb.connect().sql("SELECT 1"))
-    yield first
-    yield from body
 
 
 @contextmanager
