@@ -1,5 +1,6 @@
 """The style of every figure, and the kinds of plot that several share."""
 
+import functools
 import io
 import re
 import warnings
@@ -10,6 +11,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure as Canvas
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
@@ -22,12 +24,13 @@ GREY, INK = "#9aa0a6", "#24292f"
 WIDTH, ROW = 9.0, 0.19  # inches: a figure, and a labelled row of one
 MOST_VECTORS = 1000  # more points than this are drawn as an image
 
+_POINTS_PER_INCH, _DOTS_PER_INCH = 72, 150  # of SVG, and of the images in it
+_NO_METADATA: dict[str, Any] = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.parse_math": False,  # $x^$ is somebody's genome
     "svg.fonttype": "none",
-    "savefig.dpi": 150,
     "figure.constrained_layout.use": True,
     "figure.constrained_layout.hspace": 0.06,
     "figure.constrained_layout.wspace": 0.04,
@@ -35,6 +38,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # or the ticks are measured, to see if any is above
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "axes.prop_cycle": f"cycler(color={PALETTE})",
@@ -45,18 +49,39 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _Paper(FigureCanvasSVG):
+    """matplotlib remembers the sizes of texts by renderer, so all figures are laid out with the same one."""
+
+    @staticmethod
+    @functools.cache
+    def get_renderer() -> RendererSVG:
+        return RendererSVG(1, 1, io.StringIO(), metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+
+
 def to_svg(figure: Figure) -> str:
     """The same data give the same text, whatever the user's matplotlibrc. Its ids are its own, so it can be inlined."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")  # the browser draws text
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": figure.name})
-        figure.draw(canvas := Canvas(), figure.data)
-        canvas.savefig(
-            text := io.StringIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
+        figure.draw(canvas := _Paper(Canvas(dpi=_POINTS_PER_INCH)).figure, figure.data)
+        _lay_out(canvas)  # savefig would draw everything once more for this
+        canvas.set_dpi(_DOTS_PER_INCH)
+        _Paper(canvas).print_svg(text := io.StringIO(), metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
     svg = text.getvalue()
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def _lay_out(canvas: Canvas) -> None:
+    """matplotlib would make and measure the ticks again for each spine and each axis label, even an empty one."""
+    for axes in canvas.axes:
+        axes.spines[:].set_in_layout(False)
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)
+    if layout := canvas.get_layout_engine():
+        layout.execute(canvas)
+    canvas.set_layout_engine("none")
 
 
 def label(text: object, most: int = 44) -> str:

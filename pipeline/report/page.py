@@ -15,12 +15,13 @@ from regnum.pipeline import registry
 from regnum.pipeline.engine.provenance import abridged, now, versions
 from regnum.pipeline.report import overview
 from regnum.pipeline.report.blocks import Block, Figure, Listing, Note, Section
-from regnum.pipeline.report.drawing import to_svg
+from regnum.pipeline.report.gallery import Gallery
 from regnum.pipeline.report.source import Source
 from regnum.pipeline.report.wording import number_text
 from regnum.storage.errors import RunError
+from regnum.storage.results.delimited import delimited
 from regnum.storage.results.snapshot import Snapshot
-from regnum.storage.results.sql import connect, delimited
+from regnum.storage.results.sql import connect
 from regnum.storage.wording import printable
 
 _RUNS_SHOWN = 10
@@ -34,13 +35,15 @@ class Page:
     faults: list[str] = field(default_factory=list)
 
 
-def render(snapshot: Snapshot) -> Page:
+def render(snapshot: Snapshot, gallery: Gallery) -> Page:
     page, state = Page(), snapshot.state
     with connect(snapshot) as connection:
         source = Source(snapshot, connection)
         makers = [*registry.leading_sections(state), overview, *registry.sections(state)]
         sections: list[Section] = [section for maker in makers if (section := _section(maker, source, page))]
-        shown = [[view for block in each.blocks if (view := _view(block, page, connection))] for each in sections]
+        shown = [
+            [view for block in each.blocks if (view := _view(block, page, connection, gallery))] for each in sections
+        ]
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -80,7 +83,7 @@ def _section(maker: ModuleType, source: Source, page: Page) -> Section | None:
     return section
 
 
-def _view(block: Block, page: Page, connection: duckdb.DuckDBPyConnection) -> dict[str, Any] | None:
+def _view(block: Block, page: Page, connection: duckdb.DuckDBPyConnection, gallery: Gallery) -> dict[str, Any] | None:
     view = {"kind": type(block).__name__.lower(), **vars(block)}
     if not isinstance(block, Figure | Listing):
         return view
@@ -92,11 +95,11 @@ def _view(block: Block, page: Page, connection: duckdb.DuckDBPyConnection) -> di
         is_number = [pd.api.types.is_numeric_dtype(kind) for kind in first.dtypes]
         return view | {"is_number": is_number, "rows": list(map(_cells, first.itertuples(index=False)))}
     try:
-        svg = to_svg(block)
+        svg = gallery.svg(block)
     except Exception as error:
-        return _view(Note(_fault(f"The figure {block.name}", error, page)), page, connection)
-    page.files[f"{block.name}.svg"] = svg.encode()
-    return view | {"svg": Markup(svg)}
+        return _view(Note(_fault(f"The figure {block.name}", error, page)), page, connection, gallery)
+    page.files[f"{block.name}.svg"] = svg
+    return view | {"svg": Markup(svg.decode())}
 
 
 def _cells(row: Sequence[Any]) -> list[str]:

@@ -15,7 +15,7 @@ from regnum.storage.results.folder import Folder
 from regnum.storage.results.snapshot import Snapshot
 
 FIGURES = "figures"
-_RECORD = "_report.json"  # what the report shows, and which files in figures/ are its own
+_RECORD = "_report.json"  # what the report shows, which files in figures/ are its own, and their seals
 
 
 def write_report(results: PathLike | Results, *, quiet: bool = False) -> str:
@@ -34,30 +34,31 @@ def write_report(results: PathLike | Results, *, quiet: bool = False) -> str:
 
 def _write(snapshot: Snapshot) -> list[str]:
     folder, state = snapshot.folder, snapshot.state
-    key = digest(sorted(state.files), state.runs, state.settings, _code())
-    before_key, before = _recorded(folder)
+    key = digest(sorted(state.files), state.runs, state.settings, code := _code())
+    before_key, before, seals = _recorded(folder)
     present = set(folder.names(FIGURES))
     if before_key == key and before <= present and folder.exists(REPORT):
         return []
+    from regnum.pipeline.report.gallery import Gallery
     from regnum.pipeline.report.page import render
 
-    page = render(snapshot)
+    page = render(snapshot, gallery := Gallery(folder, FIGURES, code, seals))
     # Until the page is written, both its files and the old ones are on record, so that none is ever orphaned.
     folder.write(_RECORD, json.dumps(["", sorted({*before, *page.files})]).encode())
     folder.each(lambda name: folder.write(f"{FIGURES}/{name}", page.files[name]), page.files)
     folder.write(REPORT, page.html.encode())
     for name in (before & present) - page.files.keys():
         folder.delete(f"{FIGURES}/{name}")
-    folder.write(_RECORD, json.dumps([key, sorted(page.files)]).encode())
+    folder.write(_RECORD, json.dumps([key, sorted(page.files), *gallery.seals]).encode())
     return page.faults
 
 
-def _recorded(folder: Folder) -> tuple[str, set[str]]:
+def _recorded(folder: Folder) -> tuple[str, set[str], set[str]]:
     try:
-        key, names = json.loads(folder.read(_RECORD))
+        key, names, *seals = json.loads(folder.read(_RECORD))
     except (FileNotFoundError, ValueError):
-        return "", set()
-    return key, set(names)
+        return "", set(), set()
+    return key, set(names), set(seals)
 
 
 def _code() -> str:

@@ -13,6 +13,7 @@ import pytest
 
 from regnum.pipeline import RunError, codon, compare, open_results, remove, score_metrics, write_report
 from regnum.pipeline.analyses.codon.figures import metrics
+from regnum.pipeline.report import gallery
 from regnum.storage.formats.newick import format_newick
 from support.browser import offline_browser
 from support.genomes import fasta, files_under, genome_text, regnum, write_genomes
@@ -138,6 +139,22 @@ def test_the_report_follows_the_results_and_is_not_written_twice(genomes, out):
     remove(out, ["g0", "g1"])
     assert [path.name for path in (out / "figures").iterdir()] == ["mine.svg"]
     assert "The results are empty" in text_of(out)
+
+
+def test_only_figures_whose_data_or_file_changed_are_drawn_again(genomes, out, tmp_path, monkeypatch):
+    codon(genomes, out)
+    everything, drawn, to_svg = figures_of(out), [], gallery.to_svg
+    monkeypatch.setattr(gallery, "to_svg", lambda figure: drawn.append(figure.name) or to_svg(figure))
+    (out / "report.html").unlink()
+    (out / "figures" / "codon_rscu.svg").write_text("<svg><script>alert(1)</script></svg>")
+    write_report(out)
+    assert (drawn, figures_of(out)) == (["codon_rscu"], everything)
+    assert "alert" not in (out / "report.html").read_text()
+
+    remove(out, "g3")
+    shutil.move(out / "figures", tmp_path / "updated")
+    write_report(out)
+    assert all(file.read_bytes() == (tmp_path / "updated" / file.name).read_bytes() for file in out.glob("figures/*"))
 
 
 def test_figures_do_not_depend_on_the_users_style_or_change_it(genomes, tmp_path, out):
