@@ -8,6 +8,7 @@ HMMER itself, through pyhmmer, aligns and scores every domain. It is only spared
 """
 
 import functools
+import gc
 import string
 import threading
 from collections.abc import Iterator
@@ -69,6 +70,7 @@ def search_domains(path: str, checksum: str, proteins: Spans, mode: Mode) -> Fou
     codes = _codes_of_letters()[letters]
     rows, models = library.prefilter.pairs(codes, offsets, _P_VALUES[mode], use_cutoffs=mode != "exact")
     domains = sorted(_align(library, codes, offsets, rows, models))
+    gc.collect(1)  # pyhmmer's domains and alignments refer to each other, and hold megabytes that Python does not see
     protein, start, end, family, score = zip(*domains, strict=True) if domains else [()] * 5
     return Found(
         np.array(protein, np.int64),

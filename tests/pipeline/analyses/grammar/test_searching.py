@@ -1,9 +1,11 @@
+import gc
 import gzip
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pyhmmer import plan7
 
 from regnum.kernels.text.spans import Spans
 from regnum.pipeline.analyses.grammar.searching import MAX_RESIDUES, search_domains
@@ -72,6 +74,16 @@ def test_odd_letters_count_as_in_hmmer(library, proteins):
 def test_blanks_are_skipped_and_stray_characters_are_unknown_residues(library, proteins):
     head, tail = proteins[0][:50], proteins[0][54:]
     assert search(library, [f"{head} 1?\n\0#{tail}"]) == plain_search(library, [f"{head}XXXX{tail}"])
+
+
+def test_no_hits_are_kept_until_python_next_collects_garbage(library, proteins):
+    gc.collect()
+    gc.disable()
+    try:
+        assert search(library, proteins)
+        assert not any(type(each) is plan7.Domain for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("proteins", [[], [""], ["MKV"], ["A"] * 1000])
