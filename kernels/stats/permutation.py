@@ -1,5 +1,6 @@
-"""A permutation test of two medians, and Holm's adjustment for many tests."""
+"""A permutation test of two medians, and adjustments for many tests."""
 
+import functools
 import itertools
 import math
 from typing import NamedTuple
@@ -18,19 +19,25 @@ class MedianTest(NamedTuple):
     is_exact: bool  # every split was tried
 
 
-def median_test(one: Floats, other: Floats, random: np.random.Generator) -> MedianTest:
+def median_test(one: Floats, other: Floats, seed: int) -> MedianTest:
     """The chance that the medians lie as far apart if the values are split at random into groups of these sizes.
 
     If there are no more splits than 10,000, all are tried. Else the observed split counts as one more.
     """
     if not (len(one) and len(other)):
         raise ValueError("each group needs a value")
-    ascending, (n, m) = np.sort(np.concatenate([one, other])), sorted((len(one), len(other)))
-    is_exact = n < _MOST_SPLITS.bit_length() and math.comb(n + m, n) <= _MOST_SPLITS
-    middles = ascending[all_middles(n, m) if is_exact else random_middles(n, m, random, _MOST_SPLITS)]
+    places, is_exact = _splits(*sorted((len(one), len(other))), seed)
+    middles = np.sort(np.concatenate([one, other]))[places]
     gaps = np.abs(middles[0] + middles[1] - middles[2] - middles[3]) / 2
     n_as_large = int(np.count_nonzero(gaps >= abs(np.median(one) - np.median(other)) - _TOLERANCE))
     return MedianTest((n_as_large + (not is_exact)) / (len(gaps) + (not is_exact)), len(gaps), is_exact)
+
+
+@functools.lru_cache(maxsize=64)
+def _splits(n: int, m: int, seed: int) -> tuple[Ints2, bool]:
+    """They take ten times as long to draw as to use, and serve every measure of two groups."""
+    is_exact = n < _MOST_SPLITS.bit_length() and math.comb(n + m, n) <= _MOST_SPLITS
+    return all_middles(n, m) if is_exact else random_middles(n, m, np.random.default_rng(seed), _MOST_SPLITS), is_exact
 
 
 def all_middles(n: int, m: int) -> Ints2:
@@ -81,4 +88,11 @@ def holm(p: Floats) -> Floats:
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    """The false discovery rate at which each test is just a finding. scipy's takes a third of a second to import."""
+    order, adjusted = np.argsort(p)[::-1], np.empty(len(p))
+    adjusted[order] = np.minimum.accumulate(p[order] * (len(p) / np.arange(len(p), 0, -1)))
     return adjusted

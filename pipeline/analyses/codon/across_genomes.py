@@ -9,6 +9,7 @@ import numpy as np
 from regnum.kernels.codon.genetic_code import CODONS
 from regnum.kernels.codon.metrics import BIAS_METRICS
 from regnum.kernels.codon.occ import AMINO_ACIDS, KS, LENGTHS, OCC_SHAPE
+from regnum.kernels.stats.permutation import benjamini_hochberg
 from regnum.kernels.stats.quantiles import FIVE_NUMBERS, five_numbers
 from regnum.pipeline.analyses.codon.distance import DISTANCE, OCC
 from regnum.pipeline.analyses.codon.genes import USAGE
@@ -109,7 +110,7 @@ class RankMetrics(AggregateStage):
             reason = f"needs abundances for {_FEWEST_FOR_WILCOXON} genomes, and has {n_genomes}"
             yield note(ABUNDANCE_TESTS, f"Testing which metric tracks abundance best {reason}.")
             return
-        from scipy.stats import false_discovery_control, wilcoxon
+        from scipy.stats import wilcoxon
 
         names, (one, other) = np.array(list(BIAS_METRICS)), np.triu_indices(len(BIAS_METRICS), 1)
         gains = oriented[one] - oriented[other]
@@ -120,5 +121,5 @@ class RankMetrics(AggregateStage):
             n_genomes=n_genomes,
             median_gain=np.median(gains, axis=1),
             p=p,
-            q=false_discovery_control(p),
+            q=benjamini_hochberg(np.array(p)),
         )

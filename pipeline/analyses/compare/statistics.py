@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from regnum.kernels.arrays import Floats, Ints, Mask, Vector
+from regnum.kernels.stats.permutation import benjamini_hochberg
 from regnum.kernels.stats.quantiles import FIVE_NUMBERS
 from regnum.kernels.stats.ranks import kruskal_wallis, spearman_matrix
 from regnum.kernels.stats.regression import Fit, UndefinedFitError, least_squares, pgls
@@ -50,10 +51,9 @@ class Comparisons:
         """Intercepts and covariates are no findings, so they get no q, and do not count among the tests."""
         for table, records in self._records.items():
             if tests := [each for each in records if each.get("term", "") in ("", each["trait"]) and each["p"] >= 0]:
-                from scipy.stats import false_discovery_control
-
                 counted = [each for each in tests if "mirrors" not in each]
-                for record, q in zip(counted, false_discovery_control([each["p"] for each in counted]), strict=True):
+                rates = benjamini_hochberg(np.array([each["p"] for each in counted]))
+                for record, q in zip(counted, rates, strict=True):
                     record["q"] = q
                 for record in tests:
                     record["q"] = record.get("mirrors", record)["q"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from regnum.kernels.arrays import Floats, Ints
 from regnum.kernels.stats.outliers import group_medians, group_spreads
+from regnum.kernels.stats.permutation import benjamini_hochberg
 from regnum.pipeline import registry
 from regnum.pipeline.analyses.compare.profiles import PROFILES, headlines_of
 from regnum.pipeline.engine.stages import Part, PartStage
@@ -100,10 +101,7 @@ def unusual_q(verdicts: Sequence[Verdicts]) -> Floats:
     """By number and genome: q where the value is unusual, and else NaN."""
     z, p = np.array([each.z for each in verdicts]), np.array([each.p for each in verdicts])
     q, is_far = np.full(p.shape, np.nan), np.abs(z) >= LEAST_Z
-    if is_far.any():
-        from scipy.stats import false_discovery_control
-
-        q[p >= 0] = false_discovery_control(p[p >= 0])
+    q[p >= 0] = benjamini_hochberg(p[p >= 0])
     return np.where(is_far & (q < MOST_Q), q, np.nan)
 
 

@@ -16,7 +16,7 @@ from regnum.kernels.stats.regression import UndefinedFitError, least_squares
 from regnum.pipeline.analyses.grammar.tables import ENTROPY
 from regnum.pipeline.engine.ledger import SAMPLES
 from regnum.pipeline.engine.notes import NOTES, note
-from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage, random_stream
+from regnum.pipeline.engine.stages import AggregateStage, Part, PartStage
 from regnum.pipeline.genomes.groups import ALL, FIVE_NUMBER_COLUMNS, NEEDS_LINEAGES, UNCLASSIFIED, Samples, members
 from regnum.storage.results.schema import Column, Kind, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
@@ -187,6 +187,7 @@ class CompareGroups(_ByTaxon):
     seed: int
 
     name: ClassVar = "grammar_tests"
+    version: ClassVar = 2
     outputs: ClassVar = (TESTS, NOTES)
 
     def run(self, inputs: Snapshot, part: Part, random: np.random.Generator) -> Iterator[Rows]:
@@ -202,18 +203,22 @@ class CompareGroups(_ByTaxon):
         for rank, taxa in compared.items():
             yield from _note_of_largest(TESTS, "Tests are made between", rank, len(taxa), _MOST_TESTED)
             pairs = list(itertools.combinations(itertools.islice(taxa, _MOST_TESTED), 2))
-            for measure, values in columns.items():
-                own = {taxon: _known(values[genomes]) for taxon, genomes in taxa.items()}
+            own = {(each, taxon): _known(columns[each][genomes]) for each in columns for taxon, genomes in taxa.items()}
+            tests = {  # pair by pair, so that its measures share their random splits
+                (measure, one, other): _test(own[measure, one], own[measure, other], self.seed)
+                for one, other in pairs
+                for measure in columns
+            }
+            for measure in columns:
                 rows = [
-                    {"rank": rank, "measure": measure, "taxon": one, "other": other}
-                    | _test(own[one], own[other], random_stream(self.seed, self.name, measure, one, other))
+                    {"rank": rank, "measure": measure, "taxon": one, "other": other} | tests[measure, one, other]
                     for one, other in pairs
                 ]
                 adjusted = holm(np.array([row.get("p", np.nan) for row in rows]))
                 yield TESTS.records([row | {"p_holm": p} for row, p in zip(rows, adjusted, strict=True)])
 
 
-def _test(one: Floats, other: Floats, random: np.random.Generator) -> dict[str, Any]:
+def _test(one: Floats, other: Floats, seed: int) -> dict[str, Any]:
     sizes = {"n_genomes": len(one), "n_other": len(other)}
     if min(sizes.values()) < FEWEST_GENOMES:
         return sizes
@@ -221,7 +226,7 @@ def _test(one: Floats, other: Floats, random: np.random.Generator) -> dict[str, 
     return {
         **sizes,
         "difference": np.median(one) - np.median(other),
-        **median_test(one, other, random)._asdict(),
+        **median_test(one, other, seed)._asdict(),
         "bhattacharyya": overlap,
         "bhattacharyya_distance": math.log(1 / overlap) if overlap else None,
         "n_bins": n_bins,
