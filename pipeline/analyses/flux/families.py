@@ -212,7 +212,8 @@ class FindFamilies(PartStage):
         poor = [genomes[row] for row in np.argsort(shares, kind="stable") if shares[row] < _POOR]
         if not members.has_core and not 0 < len(poor) <= len(genomes) / 4:
             yield (
-                f"{self.unit}: its genomes are too distant to share a core. {members.is_core.sum():,} of "
+                f"{self.unit}: its genomes are too distant to share a core, or in too many pieces. "
+                f"{members.is_core.sum():,} of "
                 f"{len(members.n_genes):,} families have one copy in each. {_BY_TAXON}. Or give --tree, and they are "
                 "analysed as they are."
             )
