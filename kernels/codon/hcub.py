@@ -91,10 +91,10 @@ def _mean_root(n: int, chance: float) -> float:
     mass, total = 1.0, math.sqrt(mode)
     weight, x = 1.0, mode
     while x < n and weight > 1e-12:
-        weight, x = weight * odds * (n - x) / (x + 1), x + 1
+        weight, x = weight * (odds * (n - x) / (x + 1)), x + 1  # no step waits for a division
         mass, total = mass + weight, total + weight * math.sqrt(x)
     weight, x = 1.0, mode
     while x > 0 and weight > 1e-12:
-        weight, x = weight * x / (odds * (n - x + 1)), x - 1
+        weight, x = weight * (x / (odds * (n - x + 1))), x - 1
         mass, total = mass + weight, total + weight * math.sqrt(x)
     return total / mass

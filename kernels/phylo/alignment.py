@@ -59,8 +59,10 @@ class Alignment:
     @cached_property
     def meanings(self) -> Floats2:
         """1 where a symbol allows a state and else 0, shape (n_symbols, n_states)."""
-        states = np.arange(self.n_states)
-        return np.array([np.isin(states, allowed) for allowed in (*states, states, *self.ambiguities)], float)
+        states = np.eye(self.n_states)
+        return np.vstack(
+            [states, np.ones(self.n_states), *(states[list(each)].max(axis=0) for each in self.ambiguities)]
+        )
 
     @cached_property
     def patterns(self) -> Patterns:

@@ -5,6 +5,8 @@ puts like next to like, a row's tally of those counts is carried from partner to
 they differ. The slope of the log-likelihood is then the tally's product with slopes tabulated on a grid of distances.
 """
 
+import functools
+
 import numpy as np
 
 from regnum.kernels.arrays import Bytes2, Counts, Floats2, Ints, Singles2
@@ -71,6 +73,7 @@ def _distances(
     return distances
 
 
+@functools.lru_cache(maxsize=1)  # a model's tiles and replicates follow one another
 def _cells_and_slopes(model: Model) -> tuple[Counts, Singles2]:
     """The cell of a tally for each two symbols, and each cell's d ln P / d ln t at each t of the grid.
 

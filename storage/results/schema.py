@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -24,7 +25,7 @@ class Kind(Enum):
     """A column's type, and the Parquet encoding that suits its values. Every common reader knows these."""
 
     LABEL = ("string", None)  # few distinct values: a dictionary
-    TEXT = ("string", "DELTA_BYTE_ARRAY")
+    TEXT = ("string", "PLAIN")
     FLAG = ("bool", "PLAIN")
     COUNT = ("int32", "DELTA_BINARY_PACKED")
     TOTAL = ("int64", "DELTA_BINARY_PACKED")
@@ -172,7 +173,9 @@ def _text_column(_: Kind, values: Sequence[Any], lengths: Sequence[int]) -> pa.C
         repeats = np.repeat(np.arange(len(values), dtype=np.int32), lengths)
         return text_array(values).take(from_numpy(repeats))
     vectors = ([v] * n if v is None or isinstance(v, str) else v for v, n in zip(values, lengths, strict=True))
-    return pa.chunked_array([v if isinstance(v, pa.Array) else text_array(v) for v in vectors], pa.string())
+    runs = groupby(vectors, lambda vector: isinstance(vector, pa.Array))
+    chunks = (run if are_arrays else [text_array(chain.from_iterable(run))] for are_arrays, run in runs)
+    return pa.chunked_array(list(chain.from_iterable(chunks)), pa.string())
 
 
 def _number_column(kind: Kind, values: Sequence[Any], lengths: Sequence[int]) -> pa.Array:
