@@ -1,4 +1,4 @@
-"""`regnum codon` against codonW and seqkit, its start-up, and its scaling."""
+"""`regnum codon` against codonW and seqkit, and its scaling."""
 
 import gzip
 import math
@@ -33,16 +33,7 @@ def run(bench: Bench, count: int, templates: str | None, scaling: bool) -> None:
     def codon(*arguments: str | Path, report: bool = False) -> list[str | Path]:
         return [REGNUM, "codon", *arguments, "-o", bench.results, *([] if report else ["--no-report"])]
 
-    bench.heading("Start-up")
-    bench.row("`regnum --help`", bench.median([REGNUM, "--help"]))
-    usual = sorted(files, key=lambda file: file.stat().st_size)[len(files) * 3 // 4]
-    cold_cache = bench.scratch / "cold"
-    shutil.rmtree(cold_cache, ignore_errors=True)
-    bench.row("one bacterium, first run (compiles)", measure(codon(usual), {"NUMBA_CACHE_DIR": str(cold_cache)}))
-    bench.clear()
-    measure(codon(usual))
-    bench.row("one bacterium", bench.median(codon(usual)))
-
+    measure(codon(files[0]))  # compiles
     gigabytes = sum(file.stat().st_size for file in plain.iterdir()) / 1e9
     bench.heading(f"{len(files)} genomes, {gigabytes:.2f} GB of CDS")
     ours = bench.row("`regnum codon`, plain", bench.median(codon(plain, "--trna", trna)))

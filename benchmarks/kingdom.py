@@ -53,11 +53,7 @@ def _pgls(bench: Bench) -> None:
 
 def _at_scale(bench: Bench, count: int) -> None:
     folder = _make("genomes", bench.scratch / f"kingdom{count}", count)
-    one = [REGNUM, "codon", folder / "genomes" / "0.ffn", "-o", bench.results]
     bench.heading(f"Summaries and report; {count:,} genomes with lineages, tRNA genes, three traits and a tree")
-    measure(one)
-    bench.row("one genome, `--no-report`", bench.median([*one, "--no-report"]))
-    bench.row("one genome", bench.median(one))
     bench.clear()
     tables = ["--samples", folder / "sheet.tsv", "--trna", folder / "trna.tsv", "--tree", folder / "tree.nwk"]
     bench.row("all of them", measure([REGNUM, "codon", *tables, "-o", bench.results]))

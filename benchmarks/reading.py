@@ -18,7 +18,7 @@ from Bio import SeqIO
 for path in sys.argv[1:]:
     for record in SeqIO.parse(path, "genbank"):
         [feature.extract(record.seq) for feature in record.features if feature.type == "CDS"]"""
-_PYRODIGAL = """import sys, pyrodigal
+PYRODIGAL = """import sys, pyrodigal
 for path in sys.argv[1:]:
     contigs = [b"".join(record.split(b"\\n")[1:]) for record in open(path, "rb").read().split(b">")[1:]]
     finder = pyrodigal.GeneFinder(mask=True)
@@ -59,7 +59,7 @@ def run(bench: Bench, real: str | None) -> None:
     files = sorted((inputs / "assemblies").iterdir())
     bench.heading(f"Gene calling, {len(files)} assemblies")
     ours = bench.row("`regnum codon`, the whole analysis", bench.median(codon(inputs / "assemblies")))
-    bench.peer("pyrodigal alone", sys.executable, python(_PYRODIGAL, files), ours)
+    bench.peer("pyrodigal alone", sys.executable, python(PYRODIGAL, files), ours)
 
     bench.heading("Many and large")
     bench.row("`regnum inspect`, 50,000 gzip files", bench.median([REGNUM, "inspect", inputs / "listed"]))

@@ -3,6 +3,8 @@
 import shlex
 from dataclasses import dataclass
 
+from benchmarks.reading import PYRODIGAL
+
 
 @dataclass(frozen=True)
 class Row:
@@ -47,12 +49,7 @@ def in_memory(function: str) -> Row:
 
 
 _CODONW = "for f in in/*; do codonw $f out.1 out.2 -nomenu -silent -nowarn -machine -all_indices || exit; done"
-_PYRODIGAL = """import glob, pyrodigal
-for path in glob.glob("in/*"):
-    contigs = [b"".join(record.split(b"\\n")[1:]) for record in open(path, "rb").read().split(b">")[1:]]
-    finder = pyrodigal.GeneFinder(mask=True)
-    finder.train(*contigs)
-    [finder.find_genes(contig) for contig in contigs]"""
+_CALLING = "codon --no-report --no-find-trna --workers 1"
 _ML = "rrna --methods ml --bootstrap 0 --no-report"
 _IQTREE = "iqtree2 -s out/alignments/a.coded.fa -m out/models/a.paml+G4 -st AA -fast -nt 1 -keep-ident -redo -pre out/i"
 _SEARCH = "--pfam library.hmm --words family"
@@ -126,8 +123,8 @@ CASES = (
         "bare drafts of 300 contigs",
         (1, 3, 30),
         (
-            command("codon --no-report", "in -o out"),
-            Row("pyrodigal", f"python -c {shlex.quote(_PYRODIGAL)}", peer="`codon --no-report`"),
+            command(_CALLING, "in -o out"),
+            Row("pyrodigal", f"python -c {shlex.quote(PYRODIGAL)} in/*", peer=f"`{_CALLING}`"),
         ),
     ),
     Case(
@@ -168,8 +165,12 @@ CASES = (
         "proteins against 500 HMMs",
         (50, 2500, 25_000),
         (
-            command("grammar --no-report", f"in {_SEARCH} -o out"),
-            Row("hmmsearch", "hmmsearch --cpu 0 --cut_ga --noali library.hmm in/*", peer="`grammar --no-report`"),
+            command("grammar --no-report --workers 1", f"in {_SEARCH} -o out"),
+            Row(
+                "hmmsearch",
+                "hmmsearch --cpu 0 --cut_ga --noali library.hmm in/*",
+                peer="`grammar --no-report --workers 1`",
+            ),
         ),
     ),
     Case(

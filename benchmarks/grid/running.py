@@ -14,6 +14,13 @@ from pathlib import Path
 from benchmarks.grid.cases import CASES, Case, Row
 from benchmarks.timing import REGNUM, Bench, Timing, measure
 
+_WARM = """import compileall, importlib, pkgutil, regnum.kernels, regnum.pipeline, regnum.storage
+for package in (regnum.kernels, regnum.storage, regnum.pipeline):
+    compileall.compile_dir(package.__path__[0], quiet=1)  # as pip does for a wheel
+for module in pkgutil.walk_packages(regnum.kernels.__path__, "regnum.kernels."):
+    importlib.import_module(module.name)
+for kernel in regnum.kernels.jit.uncompiled_kernels():
+    kernel.compile()"""
 _READ = "import pathlib, xopen; [len(xopen.xopen(f, 'rb', threads=0).read()) for f in pathlib.Path('in').rglob('*.*')]"
 _READING = Row("Only reading the files", f'python -c "{_READ}"')
 
@@ -21,13 +28,13 @@ _READING = Row("Only reading the files", f'python -c "{_READ}"')
 def run(bench: Bench, seed: int, kinds: Collection[str] = ()) -> None:
     if not kinds:
         _start_up(bench)
+    subprocess.run([sys.executable, "-c", _WARM], check=True)
     for case in CASES:
         if case.kind in kinds or not kinds:
             _table(case, [_inputs(bench, case.kind, size, seed) for size in case.sizes])
 
 
 def _start_up(bench: Bench) -> None:
-    """The demo also fills the cache of kernels for the rows that follow."""
     bench.heading("Start-up")
     bench.row("`--help`", bench.median([REGNUM, "--help"]))
     shutil.rmtree(cache := bench.scratch / "kernels", ignore_errors=True)
