@@ -69,7 +69,7 @@ def test_exit_codes(genomes, tmp_path, out):
         "give some genomes": (2, ["-o", tmp_path / "none"]),
     }
     for last_line, (code, arguments) in runs.items():
-        run = regnum("codon", *arguments)
+        run = regnum("codon", *arguments, "--no-report")
         assert (run.returncode, run.stdout) == (code, "")
         assert last_line in run.stderr.splitlines()[-1]
     assert not (tmp_path / "none").exists()
@@ -77,10 +77,8 @@ def test_exit_codes(genomes, tmp_path, out):
 
 def test_the_first_run_says_that_it_compiles(genomes, tmp_path):
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    assert ["Compiling" in regnum("codon", genomes, "-o", tmp_path / name, env=cold).stderr for name in "ab"] == [
-        True,
-        False,
-    ]
+    runs = [regnum("codon", genomes, "-o", tmp_path / name, "--no-report", env=cold) for name in "ab"]
+    assert ["Compiling" in run.stderr for run in runs] == [True, False]
 
 
 def test_a_pipe_gets_tsv_that_reads_back_exactly(results):

@@ -64,7 +64,7 @@ def test_the_size_of_the_job_decides_whether_a_cluster_starts(genomes, tmp_path,
 def test_a_script_needs_no_main_guard(genomes, tmp_path, out):
     (tmp_path / "script.py").write_text(
         f"from regnum.pipeline import codon\n"
-        f"print(len(codon({str(genomes)!r}, {str(out)!r}, workers=2).summary.computed))"
+        f"print(len(codon({str(genomes)!r}, {str(out)!r}, workers=2, report=False).summary.computed))"
     )
     assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True, timeout=120) == "4\n"
 
