@@ -11,7 +11,7 @@ from regnum.pipeline.engine.subjects import Reader, Subject
 from regnum.storage.results.log import State
 from regnum.storage.results.schema import Table
 
-_SECONDS_PER_GENOME = 0.002
+_SECONDS_PER_GENOME = 0.004
 
 
 @dataclass(frozen=True)
