@@ -3,12 +3,12 @@
 This runs in a process of its own, because a child's peak memory is never reported below its parent's.
 """
 
-import gzip
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from xopen import xopen
 
 from regnum.kernels.text.records import split_records
 from regnum.pipeline.demo import simulated_fasta
@@ -36,7 +36,8 @@ def write_genomes(target: Path, count: int, sources: list[bytes]) -> None:
     def write(number: int) -> None:
         fasta = mutated(sources[number % len(sources)], number)
         (target / "plain" / f"g{number:05}.ffn").write_bytes(fasta)
-        (target / "gzip" / f"g{number:05}.ffn.gz").write_bytes(gzip.compress(fasta, compresslevel=6))
+        with xopen(target / "gzip" / f"g{number:05}.ffn.gz", "wb", compresslevel=3, threads=0) as file:
+            file.write(fasta)
 
     for kind in ("plain", "gzip"):
         (target / kind).mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 MAX_BASES = 20_000_000
 _FEWEST_BASES_TO_TRAIN = 100_000  # this and the test for code 4 are GTDB-Tk's
-_DENSITY_THAT_SETTLES_CODE_11 = 0.85
+_DENSITY_THAT_SETTLES_CODE_11, _LEAST_GAIN = 0.85, 0.05
+_N_WINDOWS, _WINDOW = 20, 10_000
 _AS_DNA = bytes.maketrans(b"Uu", b"Tt")  # pyrodigal would take U for N
 _LINKER = b"TTAATTAATTAA"  # between contigs in training, as in Prodigal: a stop in every frame
 _SPARE_MASK = b"N" * 50 + b"A"  # the shortest gap, and a base to part it from the next
@@ -115,19 +116,40 @@ def call_genes(dna: Dna, code: int | None) -> Calls:
     letters, offsets = dna.sequences().pack()
     contigs = [letters[start:end].tobytes().translate(_AS_DNA) for start, end in pairwise(offsets.tolist())]
 
-    def under(table: int) -> Calls:
+    def finder_for(table: int) -> "pyrodigal.GeneFinder":
         if dna.n_known < _FEWEST_BASES_TO_TRAIN:
-            return _find(pyrodigal.GeneFinder(meta=True, mask=True, metagenomic_bins=_ready_made(table)), contigs)
+            return pyrodigal.GeneFinder(meta=True, mask=True, metagenomic_bins=_ready_made(table))
         finder = pyrodigal.GeneFinder(mask=True)
         joined = _LINKER.join([*contigs, b""]) if len(contigs) > 1 else contigs[0]
         finder.train(_with_spare_mask(joined)[0], translation_table=table)  # type: ignore[call-overload]
-        return _find(finder, contigs)
+        return finder
 
-    calls = under(code or DEFAULT_CODE)
-    if code is None and (density := calls.density(dna)) < _DENSITY_THAT_SETTLES_CODE_11:
-        other = under(4)
-        return other if other.density(dna) > max(0.70, density + 0.05) else calls
-    return calls
+    calls = _find(finder := finder_for(code or DEFAULT_CODE), contigs)
+    if code or (density := calls.density(dna)) >= _DENSITY_THAT_SETTLES_CODE_11:
+        return calls
+    if dna.n_known > 2 * _N_WINDOWS * _WINDOW and _sampled_gain(finder, contigs) < _LEAST_GAIN / 2:
+        return calls
+    other = _find(finder_for(4), contigs)
+    return other if other.density(dna) > max(0.70, density + _LEAST_GAIN) else calls
+
+
+def _sampled_gain(trained: "pyrodigal.GeneFinder", contigs: list[bytes]) -> float:
+    """Of density, by reading through TGA in some windows. Most drafts are so spared a second training and calling."""
+    import pyrodigal
+
+    known = b"".join(contigs).translate(None, b"Nn")
+    windows = [known[at : at + _WINDOW] for at in np.linspace(0, len(known) - _WINDOW, _N_WINDOWS, dtype=int)]
+    sample = Dna.of(Spans.of(map(str, range(_N_WINDOWS))), Spans.of(each.decode() for each in windows))
+    reading_on = pyrodigal.GeneFinder(_with_code(trained.training_info, 4))
+    return _find(reading_on, windows).density(sample) - _find(trained, windows).density(sample)
+
+
+def _with_code(model: Any, code: int) -> "pyrodigal.TrainingInfo":
+    import pyrodigal
+
+    copy = pyrodigal.TrainingInfo.load(io.BytesIO(model))
+    copy.translation_table = code  # type: ignore[assignment]
+    return copy
 
 
 def _ready_made(code: int) -> "pyrodigal.MetagenomicBins":
@@ -140,9 +162,7 @@ def _ready_made(code: int) -> "pyrodigal.MetagenomicBins":
     models = []
     for model in pyrodigal.METAGENOMIC_BINS:
         if model.training_info.translation_table == DEFAULT_CODE or code in (4, 25):  # 25 has the stops of 4
-            copy = pyrodigal.TrainingInfo.load(io.BytesIO(model.training_info))  # type: ignore[arg-type]
-            copy.translation_table = code  # type: ignore[assignment]
-            models.append(pyrodigal.MetagenomicBin(copy, model.description))
+            models.append(pyrodigal.MetagenomicBin(_with_code(model.training_info, code), model.description))
     return pyrodigal.MetagenomicBins(models)
 
 

@@ -45,6 +45,19 @@ def test_code_4_is_found_unless_another_is_stated(tmp_path):
     assert len(found.genes) == pytest.approx(150, abs=8)
 
 
+@pytest.mark.parametrize(("trp", "trained"), [("TGG", [11]), ("TGA", [11, 4])])
+def test_a_sparse_assembly_is_called_twice_only_if_a_sample_gains_by_code_4(tmp_path, monkeypatch, trp, trained):
+    class Watched(pyrodigal.GeneFinder):
+        def train(self, sequence, translation_table):
+            codes.append(translation_table)
+            return super().train(sequence, translation_table=translation_table)
+
+    monkeypatch.setattr(pyrodigal, "GeneFinder", Watched)
+    codes, without_genes = [], "TTAATTAATTAA" * 7000
+    genome = read_genome(save(tmp_path / "g.fa", [*assembly(400, trp), without_genes]))
+    assert (codes, genome.code.number) == (trained, trained[-1])
+
+
 def called(path, contigs, **options):
     return read_genome(save(path, contigs), **options).cds.sequences.to_list()
 
