@@ -32,6 +32,6 @@ def offsets_of(lengths: Ints) -> Ints:
     return offsets
 
 
-def ratio(numerator: Floats, denominator: Floats | Ints) -> Floats:
+def ratio(numerator: Floats | Ints, denominator: Floats | Ints) -> Floats:
     """Divide, with NaN wherever the denominator is not positive."""
     return numerator / np.where(denominator > 0, denominator, np.nan)

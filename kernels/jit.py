@@ -13,16 +13,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite.binding
 import numba
 import platformdirs
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # numpy's error model leaves out the test for division by zero, which would stop loops from vectorising.
 # No kernel is called from C, and the wrapper for that would add a twelfth to the time of compiling.
@@ -45,7 +42,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return self._load_overload(signature, context)
 
 
-class Kernel(Generic[P, R]):
+class Kernel[**P, R]:
     """A function that is compiled, or loaded from the cache, when it is first called."""
 
     def __init__(self, function: Callable[P, R]) -> None:
@@ -86,13 +83,13 @@ class Kernel(Generic[P, R]):
 _KERNELS: list[Kernel[..., Any]] = []
 
 
-def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     """Compile a function that Python calls. numba checks no bounds, so its caller must."""
     _KERNELS.append(compiled := Kernel(function))
     return compiled
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
+def helper[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call."""
     return cast(Callable[P, R], numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 

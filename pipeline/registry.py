@@ -31,8 +31,8 @@ class Api(Protocol):
 class Commands(Protocol):
     """What the command line takes from an analysis's command.py, which loads no numerical library."""
 
-    COMMANDS: Sequence["click.Command"]  # its main one first
-    OPTIONS_IN_RUN: Sequence["Option"]
+    COMMANDS: "Sequence[click.Command]"  # its main one first
+    OPTIONS_IN_RUN: "Sequence[Option]"
 
 
 def part_of(analysis: str, module: str) -> Any:
@@ -49,7 +49,7 @@ def commands_of(analysis: str) -> Commands:
     return module
 
 
-def commands() -> list["click.Command"]:
+def commands() -> "list[click.Command]":
     """The main command of each, and then their lesser ones."""
     own = [commands_of(name).COMMANDS for name in (*NAMES, *_READING_NO_GENOME)]
     return [each[0] for each in own] + [command for each in own for command in each[1:]]
@@ -60,21 +60,21 @@ def present(state: "State") -> list[str]:
     return [name for name in NAMES if any(stage.startswith(f"{name}_") for stage in stages)]
 
 
-def analyses(state: "State") -> list["Analysis"]:
+def analyses(state: "State") -> "list[Analysis]":
     return [part_of(name, "analysis").ANALYSIS for name in present(state)]
 
 
-def stages(state: "State") -> list["Stages[Any]"]:
+def stages(state: "State") -> "list[Stages[Any]]":
     """Of each analysis, under the stored settings."""
     return [analysis.stages({**analysis.defaults, **state.settings}) for analysis in analyses(state)]
 
 
-def offers(state: "State") -> list["Offer"]:
+def offers(state: "State") -> "list[Offer]":
     """The numbers and trees that each analysis has for `compare`."""
     return [part_of(name, "offer").offer(state) for name in present(state)]
 
 
-def across_genomes(snapshot: "Snapshot", first_steps: Mapping[str, "StagesOf"] = {}) -> Iterator["Step"]:
+def across_genomes(snapshot: "Snapshot", first_steps: Mapping[str, "StagesOf"] = {}) -> "Iterator[Step]":
     """Every stage that a change of genomes, sheet or tree can outdate. `compare` reads the others' tables."""
     for name, analysis in zip(present(snapshot.state), stages(snapshot.state), strict=True):
         yield from first_steps[name](snapshot) if name in first_steps else ()

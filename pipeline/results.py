@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from regnum.pipeline.engine.notes import WARNINGS, notes_in
 from regnum.pipeline.engine.provenance import abridged
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from regnum.pipeline.engine.driver import Summary
 
 Format = Literal["tsv", "csv"]
-T = TypeVar("T")
 REPORT = "report.html"
 _ATTEMPTS = 8
 _SEPARATORS = {"tsv": "\t", "csv": ","}
@@ -106,7 +105,7 @@ class Results:
         """DuckDB's SQL, with every table by its name."""
         return self.execute(sql, lambda cursor: cursor.df())
 
-    def execute(self, sql: str, fetch: Callable[["duckdb.DuckDBPyConnection"], T]) -> T:
+    def execute[T](self, sql: str, fetch: "Callable[[duckdb.DuckDBPyConnection], T]") -> T:
         """Run SQL and take what `fetch` takes from the cursor."""
         from regnum.storage.results.sql import connect
 
@@ -185,12 +184,12 @@ class Results:
 
         self.reading(run, may_repeat=lambda: not n_written)
 
-    def reading(self, read: Callable[[Snapshot], T], may_repeat: Callable[[], bool] = lambda: True) -> T:
+    def reading[T](self, read: Callable[[Snapshot], T], may_repeat: Callable[[], bool] = lambda: True) -> T:
         """Read the store as it is at one moment; and again, if a run replaces a shard meanwhile."""
         for _ in range(_ATTEMPTS):
             try:
                 return read(self._snapshot())
-            except (FileNotFoundError, ChangedError):
+            except FileNotFoundError, ChangedError:
                 if not may_repeat():
                     break
         raise ChangedError(self.path)

@@ -5,9 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _memory: ContextVar[dict[object, dict[str, Any]] | None] = ContextVar("memory", default=None)
 
@@ -21,7 +19,7 @@ def remembering() -> Iterator[None]:
         _memory.reset(token)
 
 
-class Remembered(Generic[T]):
+class Remembered[T]:
     """A function of a path that is called once for each within `remembering`, also among threads."""
 
     def __init__(self, function: Callable[[str], T]) -> None:

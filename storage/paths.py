@@ -145,7 +145,7 @@ def _entry(url: str) -> Entry | None:
         return FOLDER  # listing it will say if it is not there
     try:
         return objects.look_up(url)
-    except (DeniedError, RejectedError):
+    except DeniedError, RejectedError:
         # A refused HEAD gives no reason. A listing does, or else shows that only this object is forbidden.
         return FOLDER if _listed(url) else _listed(os.path.dirname(url)).get(os.path.basename(url))
 

@@ -25,7 +25,7 @@ class Triplets:
     last: Ints
     n_ambiguous: Ints
 
-    def __getitem__(self, keep: Mask) -> "Triplets":
+    def __getitem__(self, keep: Mask) -> Triplets:
         if keep.all():
             return self
         counts = self.counts.compress(keep, axis=1)

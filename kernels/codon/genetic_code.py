@@ -35,12 +35,12 @@ class Families:
         return np.split(self.codons, self.offsets[1:-1])
 
     @classmethod
-    def by_label(cls, labels: Sequence[Hashable | None]) -> "Families":
+    def by_label(cls, labels: Sequence[Hashable | None]) -> Families:
         names = dict.fromkeys(label for label in labels if label is not None)
         return cls.of(np.array([[label == name for label in labels] for name in names]))
 
     @classmethod
-    def of(cls, is_member: Mask) -> "Families":
+    def of(cls, is_member: Mask) -> Families:
         sizes = is_member.sum(axis=1)
         return cls(
             np.ascontiguousarray(np.nonzero(is_member)[1]), offsets_of(sizes), sizes, is_member.astype(np.float64)

@@ -64,7 +64,7 @@ def resolve(
         contests = clans[rivals].astype(np.int64) * (rule == "same-clan")
         rivals = rivals[_accept(piles, contests, lefts[rivals], rights[rivals])]
     accepted = np.concatenate([rows[is_alone], rivals[np.lexsort((families[rivals], rights[rivals], lefts[rivals]))]])
-    return accepted[np.argsort(lefts[accepted], kind="stable")]
+    return np.take(accepted, np.argsort(lefts[accepted], kind="stable"))
 
 
 @kernel

@@ -30,8 +30,8 @@ _ROUNDING = 1e-11  # equal genomes must be at no distance, in whichever order th
 class Languages:
     """Matrices with a row per genome, in pairs: one with a column per bigram, and one with a column per first word."""
 
-    frequencies: tuple["csr_array", "csr_array"]
-    savings: tuple["csr_array", "csr_array"]  # in bits, against a model that knows nothing
+    frequencies: "tuple[csr_array, csr_array]"
+    savings: "tuple[csr_array, csr_array]"  # in bits, against a model that knows nothing
     ignorance: float  # log W
 
     @classmethod

@@ -20,7 +20,7 @@ def shuffled_sums(word_counts: Ints, lengths: Ints, random: np.random.Generator,
     deck, several = np.repeat(np.arange(len(word_counts)), word_counts), np.sort(lengths[lengths > 1])
     ends = np.cumsum(several)
     pair_starts = np.delete(np.arange(several.sum()), ends - 1)
-    counts = np.arange(word_counts.max(initial=0) + 1)
+    counts = np.arange(word_counts.max(initial=0) + 1, dtype=np.float64)
     x_log_x, sums = counts * np.log2(np.maximum(counts, 1)), np.empty(n_shuffles)
     table_bits = (4 * len(pair_starts) + 1).bit_length()
     _shuffle(deck, word_counts, pair_starts, x_log_x, table_bits, int(random.integers(2**63)), sums)

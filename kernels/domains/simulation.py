@@ -38,7 +38,7 @@ class Vocabulary:
     lengths: Ints  # by family, in residues
 
     @classmethod
-    def drawn(cls, random: np.random.Generator) -> "Vocabulary":
+    def drawn(cls, random: np.random.Generator) -> Vocabulary:
         weights = 1 / np.arange(2, N_CLANS + 2) ** 0.8
         sizes = 2 + random.multinomial(_FAMILIES_IN_CLANS - 2 * N_CLANS, weights / weights.sum())
         alone = N_CLANS + np.arange(N_FAMILIES - _FAMILIES_IN_CLANS)
@@ -71,7 +71,7 @@ class WordChain:
     def words(self, count: int, random: np.random.Generator) -> Ints:
         return np.asarray(np.searchsorted(self.cumulative, random.random(count) * self.cumulative[-1]))
 
-    def dialect(self, lengthening: float, random: np.random.Generator) -> "WordChain":
+    def dialect(self, lengthening: float, random: np.random.Generator) -> WordChain:
         n_words = len(self.partners)
         weights = np.diff(self.cumulative, prepend=0) * random.lognormal(0, 0.4, n_words)
         partners = np.where(random.random(n_words) < _NEW_PARTNERS, self.words(n_words, random), self.partners)

@@ -24,7 +24,7 @@ class Membership:
     n_genomes: int
 
     @classmethod
-    def of(cls, components: Ints, genomes: Ints, lengths: Ints, n_genomes: int) -> "Membership":
+    def of(cls, components: Ints, genomes: Ints, lengths: Ints, n_genomes: int) -> Membership:
         """`components` has, for each gene, the first gene of its group."""
         is_long = np.zeros(len(components), np.bool_)
         is_long[components[lengths > _LONGEST_MEMBER_ABOVE]] = True

@@ -31,7 +31,7 @@ class Genes:
     offsets: Ints
 
     @classmethod
-    def of(cls, sequences: Sequence[str]) -> "Genes":
+    def of(cls, sequences: Sequence[str]) -> Genes:
         """From DNA. Each sequence must be a whole gene of over 100 residues in the bacterial code."""
         genes = []
         for number, sequence in enumerate(map(str.upper, sequences), start=1):
@@ -46,7 +46,7 @@ class Genes:
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
-    def take(self, genes: Ints) -> "Genes":
+    def take(self, genes: Ints) -> Genes:
         codons = np.concatenate([self.codons[self.offsets[gene] : self.offsets[gene + 1]] for gene in genes])
         return Genes(codons, offsets_of(self.lengths[genes]))
 

@@ -56,7 +56,7 @@ class Survey(NamedTuple):
     values: Floats2
     jacobians: Floats3
 
-    def at(self, rows: Ints | Mask) -> "Survey":
+    def at(self, rows: Ints | Mask) -> Survey:
         return Survey(*(column[rows] for column in self))
 
 

@@ -89,8 +89,8 @@ def gather_bands(matches: Ints2, proteins: Sequences, rules: Rules) -> Ints2:
     for row in range(len(matches)):
         keys[row] = (matches[row, PROTEIN] << 33) + matches[row, LOW]
     bands, last = np.empty((len(matches), 4), np.int64), -1
-    for row in np.argsort(keys):
-        protein, diagonal, score = matches[row, PROTEIN], matches[row, LOW], matches[row, SCORE]
+    for match in np.argsort(keys):
+        protein, diagonal, score = matches[match, PROTEIN], matches[match, LOW], matches[match, SCORE]
         if (
             last >= 0
             and bands[last, PROTEIN] == protein

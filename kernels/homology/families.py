@@ -76,7 +76,7 @@ def inside_longer(queries: Spans, thresholds: Thresholds, seeds: str) -> Ints:
         sequences,
         filters,
         thresholds.evalue,
-        lengths.sum(),
+        int(lengths.sum()),
         coverage=thresholds.coverage,
         n_proteins=n_shorter,
     )
@@ -95,14 +95,15 @@ def reciprocal_best_hits(one: Spans, other: Spans, evalue: float) -> Ints2:
     genomes = np.repeat([0, 1], [len(one), len(other)])
     divergence = measure_divergence(Spans.concatenate([one, other]), genomes, np.append(hashes, other_hashes))
     filters = seeds_named(choose_seeds("auto", divergence)).for_proteins
-    found = align_all(Sequences.of(one), Sequences.of(other), filters, evalue, one.lengths.sum())
+    found = align_all(Sequences.of(one), Sequences.of(other), filters, evalue, int(one.lengths.sum()))
     found = found.at(np.lexsort((found.protein, found.sequence)))
     best = np.intersect1d(
         _best_of_each(found.sequence, found.score, other_hashes[found.protein]),
         _best_of_each(found.protein, found.score, hashes[found.sequence]),
     )
     found = found.at(best)
-    backwards = evalues(found.score, one.lengths[found.sequence], other.lengths[found.protein], other.lengths.sum())
+    n_residues = int(other.lengths.sum())
+    backwards = evalues(found.score, one.lengths[found.sequence], other.lengths[found.protein], n_residues)
     return np.column_stack([found.sequence, found.protein])[backwards <= evalue]
 
 

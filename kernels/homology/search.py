@@ -40,7 +40,7 @@ class Alignments(NamedTuple):
     protein_start: Ints
     protein_end: Ints
 
-    def at(self, rows: Ints | Mask) -> "Alignments":
+    def at(self, rows: Ints | Mask) -> Alignments:
         return Alignments._make(field[rows] for field in self)
 
 

@@ -24,12 +24,12 @@ class Sequences(NamedTuple):
     ends: Ints
 
     @classmethod
-    def blank(cls, lengths: Ints) -> "Sequences":
+    def blank(cls, lengths: Ints) -> Sequences:
         offsets = MARGIN + offsets_of(lengths + MARGIN)
         return cls(np.full(offsets[-1] + MARGIN, WALL, np.uint8), offsets[:-1], offsets[:-1] + lengths)
 
     @classmethod
-    def of(cls, proteins: Spans) -> "Sequences":
+    def of(cls, proteins: Spans) -> Sequences:
         sequences = cls.blank(proteins.lengths)
         _encode(proteins.data, np.ascontiguousarray(proteins.starts), *sequences)
         return sequences

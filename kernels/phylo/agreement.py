@@ -61,7 +61,7 @@ class Splits:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def found_in(self, other: "Splits", random: np.random.Generator) -> Overlap:
+    def found_in(self, other: Splits, random: np.random.Generator) -> Overlap:
         """How many of these the other has too. A split is known by the sum of its items' random 64-bit marks."""
         n_items = len(self.order)
         marks = random.integers(2**64, size=n_items, dtype=np.uint64)
@@ -78,7 +78,7 @@ class Splits:
         sides = running[:, self.ends] - running[:, self.starts]
         return np.asarray(np.minimum(sides, running[:, -1:] - sides))
 
-    def _expected_in(self, other: "Splits") -> float:
+    def _expected_in(self, other: Splits) -> float:
         """Two splits with a side of k items coincide in one of C(n, k) shufflings, or in two if k is half of n."""
         n, k = len(self.order), np.arange(len(self.order) // 2 + 1)
         chances = np.exp(gammaln(k + 1) + gammaln(n - k + 1) - gammaln(n + 1)) * np.where(2 * k == n, 2, 1)

@@ -85,12 +85,12 @@ class Alignment:
             counts += row == states
         return counts
 
-    def columns(self, chosen: Ints | slice) -> "Alignment":
+    def columns(self, chosen: Ints | slice) -> Alignment:
         """These columns, with their weights."""
         rows = self.rows[:, chosen] if isinstance(chosen, slice) else self.rows.take(chosen, axis=1)
         return replace(self, rows=rows, weights=self.site_weights[chosen])
 
-    def compressed(self) -> "Alignment":
+    def compressed(self) -> Alignment:
         """Each distinct column once, where it first stands. Unlike `patterns`, this suits millions of sites."""
         n_rows, n_sites = self.rows.shape
         by_site = np.empty((n_sites, n_rows), np.uint8)
@@ -101,7 +101,7 @@ class Alignment:
         weights = np.bincount(firsts, self.site_weights).astype(float)
         return replace(self.columns(kept := np.flatnonzero(weights)), weights=weights[kept])
 
-    def thinned(self, n_columns: int) -> "Alignment":
+    def thinned(self, n_columns: int) -> Alignment:
         """At most so many columns, evenly spread and weighted to stand for all.
 
         Heavy columns are the likelier to stay, and the variable ones, however few, matter as much as the constant.
@@ -118,7 +118,7 @@ class Alignment:
         chosen = order[np.diff(np.round(np.cumsum(chances[order])), prepend=0) > 0]
         return replace(self.columns(chosen), weights=(weights / chances)[chosen])
 
-    def resampled(self, random: np.random.Generator) -> "Alignment":
+    def resampled(self, random: np.random.Generator) -> Alignment:
         """A bootstrap replicate: as many sites, drawn with replacement."""
         if self.weights is not None:
             raise ValueError("weighted columns cannot be resampled")

@@ -40,7 +40,7 @@ class Fit(NamedTuple):
     log_likelihood: float
 
     @classmethod
-    def of(cls, tree: Tree, alignment: Alignment, model: Model) -> "Fit":
+    def of(cls, tree: Tree, alignment: Alignment, model: Model) -> Fit:
         return cls(tree, model, float((site_log_likelihoods(tree, alignment, model) * alignment.site_weights).sum()))
 
 

@@ -38,7 +38,7 @@ class Tree:
             raise ValueError("the root must come first, and every other node after its parent")
 
     @classmethod
-    def in_preorder(cls, parents: Ints, lengths: Floats, labels: Sequence[str], supports: Floats) -> "Tree":
+    def in_preorder(cls, parents: Ints, lengths: Floats, labels: Sequence[str], supports: Floats) -> Tree:
         """The tree of nodes given in any order, the root being its own parent. Those not below it are left out."""
         (root,) = np.flatnonzero(parents == np.arange(len(parents))).tolist()
         children = _children_of(parents)
@@ -79,7 +79,7 @@ class Tree:
             sums[parents[node]] += sums[node]
         return sums
 
-    def pruned_to(self, tip_labels: Collection[str]) -> "Tree":
+    def pruned_to(self, tip_labels: Collection[str]) -> Tree:
         """The tree of these tips alone, rooted at their last common ancestor, with the same distances between them.
 
         A node left with one child gives its length to that child. The sum is missing if either part is.

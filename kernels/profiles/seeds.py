@@ -29,7 +29,7 @@ class Matches(NamedTuple):
     column: Ints
     worth: Floats  # bits above chance
 
-    def at(self, rows: Ints | Mask) -> "Matches":
+    def at(self, rows: Ints | Mask) -> Matches:
         return Matches._make(field[rows] for field in self)
 
 

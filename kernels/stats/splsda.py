@@ -49,7 +49,7 @@ class Model:
     components: tuple[Component, ...] = ()
 
     @classmethod
-    def empty(cls, features: Features, classes: Ints, is_training: Mask | None = None) -> "Model":
+    def empty(cls, features: Features, classes: Ints, is_training: Mask | None = None) -> Model:
         """Classes are numbered from 0. Those of samples outside the training set have no effect."""
         is_training = np.ones(len(classes), np.bool_) if is_training is None else is_training
         if not len(classes) == len(is_training) == features.n_samples or classes.min(initial=0) < 0:
@@ -67,7 +67,7 @@ class Model:
         fitted = self.fitted[samples]
         return np.asarray(np.argmax(fitted >= fitted.max(axis=1, keepdims=True) - _TIE, axis=1))
 
-    def extensions(self, keeps: Sequence[int], tolerance: float = TOLERANCE) -> list["Model"]:
+    def extensions(self, keeps: Sequence[int], tolerance: float = TOLERANCE) -> list[Model]:
         """With one more component, of each of these numbers of features. Unchanged if nothing is left to explain."""
         if min(keeps) < 1:
             raise ValueError("a component must keep at least one feature")
@@ -80,7 +80,7 @@ class Model:
         start = np.linalg.eigh(products.T @ products)[1][:, -1]
         return [self._with(*_loadings(strongest, start, keep, tolerance), scales, residuals) for keep in keeps]
 
-    def _with(self, features: Ints, loadings: Floats, is_tied: bool, scales: Floats, residuals: Floats2) -> "Model":
+    def _with(self, features: Ints, loadings: Floats, is_tied: bool, scales: Floats, residuals: Floats2) -> Model:
         weights = self.is_training.astype(np.float64)
         variate = self.features.combination(features, loadings * scales[features])
         variate -= weights @ variate / weights.sum()

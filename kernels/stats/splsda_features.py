@@ -27,7 +27,7 @@ class Features:
     values: Floats
 
     @classmethod
-    def of(cls, matrix: "sparray | Floats2") -> "Features":
+    def of(cls, matrix: "sparray | Floats2") -> Features:
         from scipy.sparse import csc_array
 
         by_column = csc_array(matrix, dtype=np.float64, copy=True)

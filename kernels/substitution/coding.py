@@ -52,12 +52,12 @@ class StructuralAlignment:
         if any(len(own) != len(self.structure) for own in self.row_structures.values()):
             raise ValueError("a row's own structure must be as long as the consensus")
 
-    def within(self, is_kept: Mask) -> "StructuralAlignment":
+    def within(self, is_kept: Mask) -> StructuralAlignment:
         """These columns alone."""
         own = {label: structure.within(is_kept) for label, structure in self.row_structures.items()}
         return StructuralAlignment(self.labels, self.letters.compress(is_kept, 1), self.structure.within(is_kept), own)
 
-    def without_pseudoknots(self) -> "StructuralAlignment":
+    def without_pseudoknots(self) -> StructuralAlignment:
         return replace(self, structure=self.structure.without_pseudoknots())
 
 

@@ -48,7 +48,7 @@ class PairCounts:
     def n_sites(self) -> int:
         return len(self.tables) - 1
 
-    def __add__(self, other: "PairCounts") -> "PairCounts":
+    def __add__(self, other: PairCounts) -> PairCounts:
         return PairCounts(self.tables + other.tables, self.n_used + other.n_used, self.n_skipped + other.n_skipped)
 
 
@@ -92,7 +92,7 @@ def _changes(partners: Bytes2) -> tuple[Ints2, Ints]:
     previous = np.insert(partners, 0, N_STATES, axis=0)[:-1]
     steps, sites = np.nonzero(partners != previous)
     changes = np.column_stack([sites, previous[steps, sites], partners[steps, sites]])
-    return changes, np.searchsorted(steps, np.arange(len(partners) + 1))
+    return changes.astype(np.int64, copy=False), np.searchsorted(steps, np.arange(len(partners) + 1))
 
 
 def _effects_of_changes() -> _Shorts3:

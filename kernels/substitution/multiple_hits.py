@@ -15,7 +15,7 @@ class Cubic(NamedTuple):
     c2: float
 
     @classmethod
-    def fitted(cls, observed: Floats, derivatives: Floats) -> "Cubic | None":
+    def fitted(cls, observed: Floats, derivatives: Floats) -> Cubic | None:
         """By unweighted least squares. None without two different distances."""
         terms = np.column_stack([observed**2, observed**3])
         coefficients, _, rank, _ = np.linalg.lstsq(terms, derivatives - observed)

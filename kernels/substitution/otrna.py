@@ -29,7 +29,7 @@ class Otrna:
     paired: Model  # of PAIR_STATES
     single: Model  # of A, C, G and U
 
-    def with_gamma(self, shape: float | None, n_categories: int = 4) -> "Otrna":
+    def with_gamma(self, shape: float | None, n_categories: int = 4) -> Otrna:
         return Otrna(*(replace(half, shape=shape, n_categories=n_categories) for half in (self.paired, self.single)))
 
     def distances_between(self, rows: Bytes2, others: Bytes2, min_shared_sites: int = 1) -> Floats2:

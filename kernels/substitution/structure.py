@@ -68,15 +68,15 @@ class Structure:
         columns = np.flatnonzero(self.partners < np.arange(len(self)))
         return Sites(self.partners[columns], columns, self.is_pseudoknot[columns])
 
-    def without_pseudoknots(self) -> "Structure":
+    def without_pseudoknots(self) -> Structure:
         return _of_marks(np.where(self.is_pseudoknot, ord("."), self._marks))
 
-    def within(self, is_kept: Mask) -> "Structure":
+    def within(self, is_kept: Mask) -> Structure:
         """Of these columns alone. One whose partner is left out becomes unpaired."""
         is_widowed = (self.partners >= 0) & ~is_kept[self.partners]
         return _of_marks(np.where(is_widowed, ord("."), self._marks)[is_kept])
 
-    def spread_over(self, is_own: Mask) -> "Structure":
+    def spread_over(self, is_own: Mask) -> Structure:
         """A sequence's structure in an alignment where it fills these columns. The others are unpaired."""
         marks = np.full(len(is_own), ord("."))
         marks[is_own] = self._marks

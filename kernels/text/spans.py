@@ -45,7 +45,7 @@ class Spans:
         return cls.from_offsets(data, np.array([0, len(data)]))
 
     @classmethod
-    def concatenate(cls, columns: Sequence["Spans"]) -> Self:
+    def concatenate(cls, columns: Sequence[Spans]) -> Self:
         """Into a buffer of their own."""
         packed = [column.pack()[0] for column in columns]
         lengths = np.concatenate([column.lengths for column in columns])
@@ -54,7 +54,7 @@ class Spans:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: Ints | Mask | slice) -> "Spans":
+    def __getitem__(self, rows: Ints | Mask | slice) -> Spans:
         return Spans(self.data, self.starts[rows], self.ends[rows])
 
     @property
@@ -104,45 +104,45 @@ class Spans:
                 is_equal[rows] |= self[rows].contains(text)
         return is_equal
 
-    def after(self, text: str) -> "Spans":
+    def after(self, text: str) -> Spans:
         """What follows the first `text`; empty where there is none."""
         return Spans(self.data, np.minimum(self.find(text) + len(text.encode()), self.ends), self.ends)
 
-    def fields(self, keys: tuple[str, ...], opener: str, sign: str) -> dict[str, "Spans"]:
+    def fields(self, keys: tuple[str, ...], opener: str, sign: str) -> dict[str, Spans]:
         """For each key, what follows the first key and `sign` that come right after `opener` or at the start."""
         names, patterns, by_initial = _key_index(keys, sign)
         found = np.empty((len(names), len(self)), np.int64)
         scans.find_keys(self.data, self.starts, self.ends, *patterns.pack(), by_initial, ord(opener), found)
         return {name: Spans(self.data, starts, self.ends) for name, starts in zip(names, found, strict=True)}
 
-    def before(self, text: str) -> "Spans":
+    def before(self, text: str) -> Spans:
         """What precedes the first `text`; everything where there is none."""
         return Spans(self.data, self.starts, self.find(text))
 
-    def skip(self, n: int | Ints) -> "Spans":
+    def skip(self, n: int | Ints) -> Spans:
         return Spans(self.data, np.minimum(self.starts + n, self.ends), self.ends)
 
-    def head(self, n: int) -> "Spans":
+    def head(self, n: int) -> Spans:
         return Spans(self.data, self.starts, np.minimum(self.starts + n, self.ends))
 
-    def tail(self, n: int) -> "Spans":
+    def tail(self, n: int) -> Spans:
         return Spans(self.data, np.maximum(self.ends - n, self.starts), self.ends)
 
-    def strip(self, characters: str = string.whitespace) -> "Spans":
+    def strip(self, characters: str = string.whitespace) -> Spans:
         starts, ends = self.starts.copy(), self.ends.copy()
         scans.strip(self.data, starts, ends, _among(characters))
         return Spans(self.data, starts, ends)
 
-    def split_word(self) -> tuple["Spans", "Spans"]:
+    def split_word(self) -> tuple[Spans, Spans]:
         """What precedes the first blank or tab, and what follows it."""
         blanks = np.empty_like(self.starts)
         scans.find_blanks(self.data, self.starts, self.ends, blanks)
         return Spans(self.data, self.starts, blanks), Spans(self.data, blanks, self.ends).skip(1)
 
-    def first_word(self) -> "Spans":
+    def first_word(self) -> Spans:
         return self.split_word()[0]
 
-    def split(self, separator: str) -> tuple["Spans", Ints]:
+    def split(self, separator: str) -> tuple[Spans, Ints]:
         """All strings' pieces, as `str.split` gives them, and the row that each came from."""
         room = len(self) + int(self.lengths.sum()) // 24
         while True:
@@ -151,15 +151,15 @@ class Spans:
                 return Spans(self.data, pieces[1, :n], pieces[2, :n]), pieces[0, :n]
             room = n
 
-    def only(self, rows: Mask) -> "Spans":
+    def only(self, rows: Mask) -> Spans:
         """The other rows made empty, which also makes searching them free."""
         return Spans(self.data, np.where(rows, self.starts, self.ends), self.ends)
 
-    def at(self, rows: Ints) -> "Spans":
+    def at(self, rows: Ints) -> Spans:
         """These rows, and an empty string for each -1."""
         return Spans(self.data, np.append(self.starts, 0)[rows], np.append(self.ends, 0)[rows])
 
-    def otherwise(self, other: "Spans") -> "Spans":
+    def otherwise(self, other: Spans) -> Spans:
         """These strings, with those of `other` in place of the empty ones."""
         is_filled = self.is_filled
         if other.data is not self.data:
@@ -169,15 +169,15 @@ class Spans:
             self.data, np.where(is_filled, self.starts, other.starts), np.where(is_filled, self.ends, other.ends)
         )
 
-    def edit(self, rows: Mask, change: Callable[[str], str]) -> "Spans":
+    def edit(self, rows: Mask, change: Callable[[str], str]) -> Spans:
         """With a few rows changed in Python."""
         return self.put(rows, map(change, self[rows].to_list())) if rows.any() else self
 
-    def put(self, rows: Mask, strings: Iterable[str]) -> "Spans":
+    def put(self, rows: Mask, strings: Iterable[str]) -> Spans:
         places = np.where(rows, len(self) - 1 + np.cumsum(rows), np.arange(len(self)))
         return Spans.concatenate([self, Spans.of(strings)])[places]
 
-    def without(self, characters: str) -> "Spans":
+    def without(self, characters: str) -> Spans:
         """Packed end to end, less these characters."""
         packed, offsets = np.empty(int(self.lengths.sum()) + 1, np.uint8), np.empty(len(self) + 1, np.int64)
         scans.gather_kept(self.data, self.starts, self.ends, ~_among(characters), packed, offsets)
@@ -211,7 +211,7 @@ class Spans:
         scans.first_equal(self.data, self.starts, self.ends, slots, first)
         return first
 
-    def rows_in(self, other: "Spans") -> Ints:
+    def rows_in(self, other: Spans) -> Ints:
         """For each string, the first row of `other` that is exactly it; -1 if there is none or it is empty."""
         first = Spans.concatenate([other, self]).first_equal()[len(other) :]
         return np.where((first < len(other)) & self.is_filled, first, -1)

@@ -73,7 +73,7 @@ class Phylogeny:
     clades: dict[Genus, Tree]
 
     @classmethod
-    def drawn(cls, design: Design, random: np.random.Generator) -> "Phylogeny":
+    def drawn(cls, design: Design, random: np.random.Generator) -> Phylogeny:
         backbone = random_tree([genus.name for genus in design.genera], _BETWEEN_GENERA, random)
         clades = {genus: random_tree(design.strains_of(genus), _BETWEEN_STRAINS, random) for genus in design.genera}
         return cls(backbone, clades)

@@ -38,7 +38,7 @@ def mutated(random: np.random.Generator, residues: str, share: float) -> str:
     return np.where(random.random(len(residues)) < share, others, own).tobytes().decode()
 
 
-def library_text(models: Iterable["HMM[AA]"]) -> bytes:
+def library_text(models: "Iterable[HMM[AA]]") -> bytes:
     text = io.BytesIO()
     for model in models:
         model.write(text)
@@ -58,7 +58,7 @@ class DomainFamilies:
     consensus: tuple[str, ...]
 
     @classmethod
-    def drawn(cls, n_families: int, random: np.random.Generator) -> "DomainFamilies":
+    def drawn(cls, n_families: int, random: np.random.Generator) -> DomainFamilies:
         n_clans = int(n_families * _IN_CLANS) // _CLAN_SIZE
         sizes = [_CLAN_SIZE] * n_clans + [1] * (n_families - n_clans * _CLAN_SIZE)
         word_of, lengths = np.repeat(np.arange(len(sizes)), sizes), random.integers(*_DOMAIN_LENGTHS, len(sizes))
@@ -82,7 +82,7 @@ class DomainFamilies:
         rest = "".join(self._domain(family, random) + linker for family, linker in zip(families, linkers, strict=True))
         return "M" + first + rest
 
-    def models(self, random: np.random.Generator) -> Iterator["HMM[AA]"]:
+    def models(self, random: np.random.Generator) -> "Iterator[HMM[AA]]":
         """Each is built from an alignment of further domains, which are in no protein."""
         builder, background = Builder(AMINO), Background(AMINO)
         for family in range(len(self.consensus)):

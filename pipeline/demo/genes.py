@@ -35,7 +35,7 @@ class GenePool:
     @classmethod
     def drawn(
         cls, n_families: int, phylogeny: Phylogeny, domains: DomainFamilies, random: np.random.Generator
-    ) -> "GenePool":
+    ) -> GenePool:
         table = simulate_table(phylogeny.tree_of_events, FLUX, n_families, Unobservable(), random)
         ribosomal = np.argsort((table.states != PRESENT).sum(axis=0), kind="stable")[:_N_RIBOSOMAL]
         bias = random.uniform(*_USUAL_BIAS, n_families)

@@ -1,15 +1,12 @@
 """Cut the work into tasks by input bytes. A task costs about 1.5 ms of scheduling, a file per table and a commit."""
 
 from collections.abc import Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1.0, 10.0
 _TASKS_PER_WORKER = 4
 
 
-def make_batches(assignments: Sequence[T], seconds: Sequence[float], n_workers: int) -> list[list[T]]:
+def make_batches[T](assignments: Sequence[T], seconds: Sequence[float], n_workers: int) -> list[list[T]]:
     """Consecutive genomes, in batches that shrink toward the end so that the workers finish together."""
     left = sum(seconds)
     shortest = min(_SHORTEST_SECONDS / 2, left / n_workers) if n_workers > 1 else _SHORTEST_SECONDS

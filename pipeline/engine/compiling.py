@@ -79,7 +79,7 @@ def _queue_of(n_items: int) -> BinaryIO:
 
 
 @contextmanager
-def _helpers(queue: BinaryIO, packages: Sequence[Sequence[str]]) -> Iterator[list["subprocess.Popen[bytes]"]]:
+def _helpers(queue: BinaryIO, packages: Sequence[Sequence[str]]) -> Iterator[list[subprocess.Popen[bytes]]]:
     command = [sys.executable, "-P", "-m", __name__, str(os.getpid()), *map(",".join, packages)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     helpers = []

@@ -21,7 +21,7 @@ class Cost:
     limit: str = ""  # if it is past what the step is made for, on any machine: such as "20,000 genomes"
 
     @classmethod
-    def of_pairs(cls, what: str, n: int, noun: str, seconds: float, memory: float, disk: float, most: int) -> "Cost":
+    def of_pairs(cls, what: str, n: int, noun: str, seconds: float, memory: float, disk: float, most: int) -> Cost:
         """From what each pair takes."""
         n_pairs, limit = n * (n - 1) / 2, counted(most, noun) * (n > most)
         memory = memory * n_pairs + _BYTES_OF_AN_IDLE_WORKER

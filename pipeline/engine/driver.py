@@ -127,7 +127,7 @@ def _recorded(store: Store, run: dict[str, Any], stages: Sequence[GenomeStage[An
     store.announce(run)
     try:
         yield
-    except (KeyboardInterrupt, RunError):
+    except KeyboardInterrupt, RunError:
         if store.is_settled:
             store.commit(update_ledger(store, stages))
         raise

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.resources import Resources
@@ -17,9 +17,6 @@ class Task(Protocol):
     def __call__(self) -> Commit: ...
 
 
-T = TypeVar("T", bound=Task)
-
-
 class Executor(Protocol):
     @property
     def n_workers(self) -> int: ...
@@ -28,7 +25,7 @@ class Executor(Protocol):
     def memory(self) -> float:
         """The bytes that one task may take."""
 
-    def run(self, queue: deque[T]) -> Iterator[list[tuple[T, Commit | None]]]:
+    def run[T: Task](self, queue: deque[T]) -> Iterator[list[tuple[T, Commit | None]]]:
         """Empty the queue, which the caller may add to. Yields finished tasks; None if the worker died."""
 
 
@@ -42,7 +39,7 @@ class InProcess:
     def memory(self) -> float:
         return self._resources.local_memory()
 
-    def run(self, queue: deque[T]) -> Iterator[list[tuple[T, Commit | None]]]:
+    def run[T: Task](self, queue: deque[T]) -> Iterator[list[tuple[T, Commit | None]]]:
         while queue:
             interrupts.check()
             task = queue.popleft()

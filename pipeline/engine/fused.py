@@ -20,7 +20,7 @@ class Fused:
 
     analyses: Mapping[str, Stages[Any]]  # by name
 
-    def among(self, names: Collection[str]) -> "Fused":
+    def among(self, names: Collection[str]) -> Fused:
         return self if len(names) == len(self.analyses) else Fused({name: self.analyses[name] for name in names})
 
     @cached_property

@@ -117,7 +117,7 @@ class _Visit:
         self.step = step
         try:
             yield
-        except (LeftOutError, RunError):
+        except LeftOutError, RunError:
             raise
         except Exception as error:
             self.receipt.put.failures.setdefault(self.assignment.subject.id, self._failure(error))

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any
 
 from regnum.pipeline.engine.costs import Cost
-from regnum.pipeline.engine.stages import G, GenomeStage, PartStage, digest
+from regnum.pipeline.engine.stages import GenomeStage, PartStage, digest
 from regnum.pipeline.engine.subjects import Reader, Subject
 from regnum.storage.results.log import State
 from regnum.storage.results.schema import Rows
@@ -31,7 +31,7 @@ def _no_stages(_: Snapshot) -> Iterable[PartStage]:
 
 
 @dataclass(frozen=True)
-class Stages(Generic[G]):
+class Stages[G]:
     reader: Reader[G]
     per_genome: Sequence[GenomeStage[G]]
     across_genomes: Sequence[PartStage] = ()  # in the order in which they must run

@@ -33,7 +33,7 @@ class PartTask:
         """A fault of the stage comes back as a failure, so that others can go on. One of the disk stops the run."""
         try:
             return self._compute()
-        except (OSError, RunError):
+        except OSError, RunError:
             raise
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]

@@ -8,7 +8,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import xxhash
@@ -18,8 +18,6 @@ from regnum.storage.results.arrays import Layout, Tile
 from regnum.storage.results.log import in_unit
 from regnum.storage.results.schema import Array, Rows, Table
 from regnum.storage.results.snapshot import Snapshot
-
-G = TypeVar("G")
 
 NOT_IN_KEY = {"in_key": False}  # the metadata of a field that changes no result
 
@@ -46,7 +44,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class GenomeStage(Recipe, ABC, Generic[G]):
+class GenomeStage[G](Recipe, ABC):
     """Runs on one genome at a time. All such stages of a job share one reading of the genome."""
 
     inputs: ClassVar[tuple[str, ...]] = ()  # besides the reader's: "sheet:<column>" or "extra:<table>"

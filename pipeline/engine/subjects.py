@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from regnum.pipeline.engine.stages import G, Recipe
+from regnum.pipeline.engine.stages import Recipe
 from regnum.storage.formats.archive import size_and_stamp
 from regnum.storage.results.log import Source
 from regnum.storage.results.schema import Table
@@ -39,7 +39,7 @@ class Subject:
     is_listed: bool = False  # `metadata` is a whole row of a sheet
     is_new: bool = True  # the store has no results for it
 
-    def with_sources(self, sources: Mapping[str, Source]) -> "Subject":
+    def with_sources(self, sources: Mapping[str, Source]) -> Subject:
         return replace(self, sources=sources)
 
     def value(self, declared: str) -> Any:
@@ -61,7 +61,7 @@ class SharedRead:
 
 
 @dataclass(frozen=True)
-class Reader(Recipe, ABC, Generic[G]):
+class Reader[G](Recipe, ABC):
     """Turns a subject into the value that per-genome stages take. Its recipe is part of their keys."""
 
     inputs: ClassVar[tuple[str, ...]]  # "source:<role>" or "sheet:<column>"

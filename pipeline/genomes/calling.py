@@ -70,7 +70,7 @@ class Calls(Columns):
         numbers = rows - np.searchsorted(self.contig, self.contig) + 1
         cds = CodingSequences.of(
             splice(parts, len(self), dna, np.zeros(len(dna.names), np.bool_), dna.path)[0],
-            ids=Spans.of(map("{}_{}".format, contigs.to_list(), numbers.tolist())),
+            ids=Spans.of(map("{}_{}".format, contigs.to_list(), numbers.tolist(), strict=True)),
             contigs=contigs,
             code=self.genetic_code,
             is_partial=self.lacks_start | self.lacks_stop,
@@ -83,7 +83,7 @@ class Calls(Columns):
         return CALLED_GENES.rows(**vars(self) | named)
 
     @classmethod
-    def recalled(cls, stored: pa.Table | None, key: str, dna: Dna) -> "Calls | None":
+    def recalled(cls, stored: pa.Table | None, key: str, dna: Dna) -> Calls | None:
         if not stored or stored["call_key"][0].as_py() != key:
             return None
         flags: dict[str, Vector] = {name: np.array(stored[name].to_pylist()) for name in ("lacks_start", "lacks_stop")}

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from regnum.kernels.text.spans import Spans
-from regnum.pipeline.engine.stages import NOT_IN_KEY, G, digest
+from regnum.pipeline.engine.stages import NOT_IN_KEY, digest
 from regnum.pipeline.engine.subjects import LeftOutError, Reader, Recall, SharedRead, Subject
 from regnum.pipeline.genomes import calling
 from regnum.pipeline.genomes.content import NO_CODONS, ONLY_HITS, check_frames, check_letters
@@ -32,7 +32,7 @@ _CALLING_VERSION = 2
 
 
 @dataclass(frozen=True)
-class FileReader(Reader[G]):
+class FileReader[G](Reader[G]):
     def checksum(self, path: str) -> str:
         stream = Stream(path)
         for _ in stream.pieces(limits.MAX_STREAMED_BYTES):
@@ -116,7 +116,7 @@ class GenomeFiles:
         )
 
     @classmethod
-    def of(cls, subject: Subject, reading: SharedRead) -> "GenomeFiles":
+    def of(cls, subject: Subject, reading: SharedRead) -> GenomeFiles:
         files: GenomeFiles = reading.parsed.get(cls) or reading.parsed.setdefault(cls, cls(subject))
         return files
 

@@ -23,7 +23,7 @@ class Walk:
     ignored: dict[str, str] = field(default_factory=dict)  # why, by path
     _seen: dict[str, str] = field(default_factory=dict)  # by real path
 
-    def add(self, inputs: Sequence[str]) -> "Walk":
+    def add(self, inputs: Sequence[str]) -> Walk:
         paths.look_up(map(paths.absolute, inputs))
         for given in inputs:
             if not (found := paths.matching(given)):

@@ -75,7 +75,7 @@ def _fault(what: str, error: Exception, page: Page) -> str:
 def _section(maker: ModuleType, source: Source, page: Page) -> Section | None:
     try:
         section: Section | None = maker.section(source)
-    except (OSError, RunError, duckdb.IOException):
+    except OSError, RunError, duckdb.IOException:
         raise  # a run has replaced a file, and the report is begun again; or the storage is away
     except Exception as error:
         name = maker.__name__.removesuffix(".section").rpartition(".")[2]

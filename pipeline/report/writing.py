@@ -56,7 +56,7 @@ def _write(snapshot: Snapshot) -> list[str]:
 def _recorded(folder: Folder) -> tuple[str, set[str], set[str]]:
     try:
         key, names, *seals = json.loads(folder.read(_RECORD))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return "", set(), set()
     return key, set(names), set(seals)
 

@@ -48,7 +48,7 @@ def one_of(*words: str) -> Completer:
     return complete
 
 
-def stored(names: Callable[["State"], Iterable[str]]) -> Completer:
+def stored(names: "Callable[[State], Iterable[str]]") -> Completer:
     """Names from the results that the line has named so far, if those are local."""
 
     def complete(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
@@ -60,7 +60,7 @@ def stored(names: Callable[["State"], Iterable[str]]) -> Completer:
             return []
         try:
             return _starting(incomplete, names(Log(Folder.at(path)).state))
-        except (RegnumError, OSError):
+        except RegnumError, OSError:
             return []
 
     return complete

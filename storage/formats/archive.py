@@ -46,7 +46,7 @@ def _member(path: str) -> tuple[zipfile.ZipFile, zipfile.ZipInfo] | None:
                 if paths.is_file(place := path[: suffix.end() - 1]):
                     archive = _opened(place)
                     return archive, archive.getinfo(path[suffix.end() :])
-        except (KeyError, zipfile.BadZipFile):
+        except KeyError, zipfile.BadZipFile:
             raise FileNotFoundError(2, "No such file or directory", path) from None
     return None
 

@@ -56,7 +56,7 @@ def write_assembly_summary(
     file.writelines("\t".join(row.get(column, "na") for column in columns) + "\n" for row in rows)
 
 
-def _lines(path: str) -> Generator[tuple[int, str], None, None]:
+def _lines(path: str) -> Generator[tuple[int, str]]:
     with open_content(path) as content:
         for number, line in enumerate(iter(lambda: content.readline(MAX_LINE_BYTES + 1), b""), 1):
             if len(line) > MAX_LINE_BYTES:

@@ -42,7 +42,7 @@ def _open_both(path: str, only_start: bool = False) -> Iterator[tuple[BinaryIO, 
             xopen(_SmallReads(raw) if only_start else raw, "rb", compresslevel=None, threads=0) as content,
         ):
             yield raw, content
-    except (RegnumError, MemoryError):
+    except RegnumError, MemoryError:
         raise
     except Exception as error:  # every codec has error classes of its own
         stop_if_of_the_machine(path, error)

@@ -27,7 +27,7 @@ def read_datasets_report(path: str) -> Iterator[dict[str, str]]:
                 continue
             try:
                 report = json.loads(line.decode("utf-8-sig", errors="replace"))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 report = None
             assembly = {key: text for key, place in _PLACES.items() if (text := _text_at(report, place))}
             if "accession" not in assembly:

@@ -44,7 +44,7 @@ class Dna:
         self.offsets: Ints = np.concatenate([*starts, [self.n_bases]])
 
     @classmethod
-    def of(cls, names: Spans, sequences: Spans) -> "Dna":
+    def of(cls, names: Spans, sequences: Spans) -> Dna:
         """Sequences that are in memory already."""
         letters, offsets = sequences.pack()
         return cls(lambda: [Chunk("the sequences", letters, names, offsets[:-1])])

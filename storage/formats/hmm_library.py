@@ -51,7 +51,7 @@ def describe_library(path: str) -> Library:
     return Library(path, stream.checksum, len(cutoffs), n_nodes, cutoffs)
 
 
-def read_models(stream: Stream) -> Iterator[tuple[str, "HMM[AA]"]]:
+def read_models(stream: Stream) -> "Iterator[tuple[str, HMM[AA]]]":
     """Each model with its family: the accession without its version, or else the name."""
     alphabet = AA()
     for entry in _entries(stream):

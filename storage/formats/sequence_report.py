@@ -16,7 +16,7 @@ def read_organelles(stream: Stream) -> Spans:
             {key.replace("_", "").lower(): str(value) for key, value in json.loads(line).items()}
             for line in lines[names_an_organelle(lines)].to_list()
         ]
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         raise InputError(stream.path, "is not a sequence report in JSON lines. Download it again.") from None
     is_organelle = names_an_organelle(Spans.of(row.get("assignedmoleculelocationtype", "") for row in rows))
     keys = ("refseqaccession", "genbankaccession", "sequencename")

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     is_folder: bool = False
 
     @classmethod
-    def of(cls, details: dict[str, Any]) -> "Entry":
+    def of(cls, details: dict[str, Any]) -> Entry:
         if details["type"] == "directory":
             return FOLDER
         stamp = next(filter(None, map(details.get, _STAMPS)), None) or uuid.uuid4()

@@ -10,7 +10,7 @@ import os
 import random
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from regnum.storage.errors import AccessError, RefusedError, StorageError
 from regnum.storage.remote.secrets import refuse_secret
@@ -18,7 +18,6 @@ from regnum.storage.remote.secrets import refuse_secret
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
-T = TypeVar("T")
 MOST_AT_ONCE = 32
 PATIENCE = "REGNUM_STORAGE_PATIENCE"
 _PATIENCE_SECONDS = 60.0  # less than a lease lasts
@@ -48,7 +47,7 @@ def is_s3(url: str) -> bool:
     return url.startswith(("s3://", "s3a://"))
 
 
-def request(url: str, call: Callable[["AbstractFileSystem"], T]) -> T:
+def request[T](url: str, call: "Callable[[AbstractFileSystem], T]") -> T:
     """`call` must be safe to repeat. Only a missing object raises an `OSError`; the rest raise `StorageError`."""
     refuse_secret(url)
     bucket, started, pause = bucket_of(url), time.monotonic(), _FIRST_PAUSE

@@ -3,15 +3,11 @@
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
 
 from regnum.storage.remote.requests import MOST_AT_ONCE
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def map_requests(function: Callable[[T], R], items: Collection[T], *, is_remote: bool = True) -> list[R]:
+def map_requests[T, R](function: Callable[[T], R], items: Collection[T], *, is_remote: bool = True) -> list[R]:
     """In the order of `items`. Local work is done in turn, since threads would only slow it."""
     if not is_remote or len(items) < 2:
         return list(map(function, items))

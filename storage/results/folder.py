@@ -10,14 +10,12 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, ClassVar, TypeVar
+from typing import BinaryIO, ClassVar
 
 from regnum.storage import paths
 from regnum.storage.remote import objects
 from regnum.storage.remote.threads import map_requests
 
-T = TypeVar("T")
-R = TypeVar("R")
 ARRAY_METADATA = "zarr.json"  # an array is there when this is, so it comes last and goes first
 
 
@@ -29,7 +27,7 @@ class Folder(ABC):
     is_local: ClassVar[bool]
 
     @staticmethod
-    def at(location: str | os.PathLike[str]) -> "Folder":
+    def at(location: str | os.PathLike[str]) -> Folder:
         text = paths.absolute(os.path.expanduser(location))
         return RemoteFolder(text) if paths.is_url(text) else LocalFolder(text)
 
@@ -39,7 +37,7 @@ class Folder(ABC):
     def url(self, name: str) -> str:
         return f"{self.location}/{name}" if name else self.location
 
-    def each(self, step: Callable[[T], R], items: Collection[T]) -> list[R]:
+    def each[T, R](self, step: Callable[[T], R], items: Collection[T]) -> list[R]:
         """Take steps that do not depend on one another."""
         return map_requests(step, items, is_remote=not self.is_local)
 
@@ -109,7 +107,7 @@ class LocalFolder(Folder):
     def exists(self, name: str = "") -> bool:
         try:
             os.stat(self.url(name))
-        except (FileNotFoundError, NotADirectoryError):  # any other error is no proof that a file is lost
+        except FileNotFoundError, NotADirectoryError:  # any other error is no proof that a file is lost
             return False
         return True
 
@@ -128,7 +126,7 @@ class LocalFolder(Folder):
     def names(self, folder: str = "") -> list[str]:
         try:
             return sorted(os.listdir(self.url(folder)))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
 
     def read(self, name: str) -> bytes:

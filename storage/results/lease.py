@@ -78,7 +78,7 @@ def current_holder(folder: Folder) -> Holder | None:
     """The run that is writing to the folder now, if any."""
     try:
         holder: Holder = json.loads(folder.read(f"{LEASES}/{max(_numbers(folder))}"))
-    except (ValueError, FileNotFoundError):
+    except ValueError, FileNotFoundError:
         return None
     if time.time() - holder["heartbeat"] > STALE_SECONDS:
         return None

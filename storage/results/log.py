@@ -120,7 +120,7 @@ class Commit:
     def dropping(self, section: str) -> list[str]:
         return self.drop.setdefault(section, [])
 
-    def absorb(self, other: "Commit") -> None:
+    def absorb(self, other: Commit) -> None:
         for section, entries in other.put.sections():
             getattr(self.put, section).update(entries)
         for section, names in other.drop.items():
@@ -139,7 +139,7 @@ class Commit:
         return json.dumps({"format": FORMAT, "run": run, "put": put, "drop": drop}, separators=(",", ":")).encode()
 
     @classmethod
-    def read(cls, folder: Folder, name: str) -> "Commit":
+    def read(cls, folder: Folder, name: str) -> Commit:
         try:
             entry = json.loads(folder.read(name))
             if entry["format"] > FORMAT:
@@ -148,7 +148,7 @@ class Commit:
                     f"reads formats up to {FORMAT}. Upgrade regnum to use it. Nothing was changed."
                 )
             return cls(State(**entry["put"]), entry["drop"])
-        except (ValueError, KeyError, TypeError, FileNotFoundError):
+        except ValueError, KeyError, TypeError, FileNotFoundError:
             raise RefusedError(
                 f"{folder.url(name)} is missing or damaged, so regnum cannot tell what the results hold. "
                 "Restore that file from a backup, or run again into a new folder."

@@ -50,11 +50,11 @@ GENOME_ID = Column("genome_id", Kind.LABEL, "The genome")
 class Rows:
     """Some rows of a table. A value is a vector, or one value for all rows. NaN, None and "" become null."""
 
-    table: "Table"
+    table: Table
     length: int
     values: Mapping[str, Any]
 
-    def of_genome(self, genome_id: str) -> "Rows":
+    def of_genome(self, genome_id: str) -> Rows:
         return Rows(self.table, self.length, {GENOME_ID.name: genome_id, **self.values})
 
 

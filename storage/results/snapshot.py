@@ -28,9 +28,7 @@ class Snapshot:
     state: State
     unsettled: Collection[str] | None = None  # the files that may still lie in staging, if that is known
 
-    def narrowed(
-        self, wanted: Collection[Table | Array], genomes: set[str] | None = None, unit: str = ""
-    ) -> "Snapshot":
+    def narrowed(self, wanted: Collection[Table | Array], genomes: set[str] | None = None, unit: str = "") -> Snapshot:
         """Only these tables and arrays, and none of the per-genome records: small enough to send to a worker."""
         names = {(in_unit(each.name, unit * (each.kind == "array")), each.kind) for each in wanted}
         files = {

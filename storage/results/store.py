@@ -64,7 +64,7 @@ class Store:
         try:
             if self.is_settled and not self.folder.names(HELD):
                 self.folder.delete(self.staging, is_folder=True)
-        except (OSError, StorageError):
+        except OSError, StorageError:
             pass  # a worker is still writing there, or the storage is away; the next run sweeps it
         finally:
             self._lease.release()

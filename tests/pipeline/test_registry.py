@@ -1,5 +1,6 @@
 """What the engine and `run` take for granted of each analysis."""
 
+import inspect
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from typing import get_args
 
 import pytest
 
+from regnum import pipeline
 from regnum.kernels.domains.architectures import OVERLAP_RULES
 from regnum.kernels.domains.cross_entropy import FORMS
 from regnum.kernels.flux.families import QUERY_RULES
@@ -33,6 +35,11 @@ def test_its_stages_bear_its_name_and_run_takes_its_options(analysis):
         p.name for p in cli.commands["run"].params
     }
     assert analysis.name in cli.commands
+
+
+def test_every_entry_point_has_a_signature_that_can_be_inspected():
+    public = [getattr(pipeline, name) for name in pipeline.__all__] + list(vars(pipeline.Results).values())
+    assert all(inspect.signature(each).parameters for each in public if inspect.isfunction(each))
 
 
 def test_no_two_analyses_share_an_option_by_accident():

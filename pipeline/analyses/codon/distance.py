@@ -189,7 +189,7 @@ def _amino_acid_values(fit: Distance) -> dict[str, Vector]:
 
 def _genome_row(fit: Distance, values: dict[str, Vector], n_genes: int, interval: tuple[float, float]) -> Rows:
     is_fitted, cells_used = ~np.isnan(values["d_ml"]), values["cells_used"].sum()
-    dispersion, sls_p = distance.dispersion_test(fit.chi_square.sum(), fit.freedom.sum())
+    dispersion, sls_p = distance.dispersion_test(fit.chi_square.sum(keepdims=True), fit.freedom.sum(keepdims=True))
     return DISTANCE.rows(
         n_genes=n_genes,
         aa_used=np.count_nonzero(is_fitted),
@@ -201,8 +201,8 @@ def _genome_row(fit: Distance, values: dict[str, Vector], n_genes: int, interval
         d_beanbag=mean_present(values["d_beanbag"][is_fitted]),  # over the same amino acids as d_ml
         cells_used=cells_used,
         few_cells=cells_used < FEW_CELLS,
-        dispersion=float(dispersion),
-        sls_p=float(sls_p),
+        dispersion=dispersion,
+        sls_p=sls_p,
         d_ml_low=interval[0],
         d_ml_high=interval[1],
         note=None if is_fitted.any() else "no amino acid could be fitted: too few genes, or only one codon in use",

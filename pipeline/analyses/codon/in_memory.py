@@ -130,7 +130,7 @@ def _frame(rows: Rows) -> pd.DataFrame:
     return to_pandas(rows.table.to_arrow([rows.of_genome("")]).drop_columns(GENOME_ID.name))
 
 
-def _count(sequences: Sequences, code: GeneticCode, keep_first_codon: bool) -> tuple["pd.Index[Any]", Counts]:
+def _count(sequences: Sequences, code: GeneticCode, keep_first_codon: bool) -> "tuple[pd.Index[Any], Counts]":
     ids, texts = _ids_and_texts(sequences)
     spans = Spans.of(texts)
     if len(spans.data) and spans.data.min() <= ord(" "):

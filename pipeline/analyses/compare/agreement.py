@@ -83,7 +83,7 @@ class Compared:
     def _paths(self) -> Paths:
         return Paths(self.placed.made.tree)
 
-    def shared_with(self, other: "Compared") -> Ints:
+    def shared_with(self, other: Compared) -> Ints:
         smaller, larger = sorted((self.placed, other.placed), key=lambda each: len(each.genomes))
         return larger.genomes[larger.places_of(smaller.genomes)]
 

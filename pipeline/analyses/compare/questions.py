@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,7 +30,6 @@ from regnum.storage.results.log import State
 from regnum.storage.results.schema import Rows, Table
 from regnum.storage.results.snapshot import Snapshot
 
-V = TypeVar("V")
 _MOST_LABELS_UNASKED = 30
 _NOTABLE_GAP = 0.1
 
@@ -62,7 +61,7 @@ class Compare(AggregateStage):
     ) -> tuple[list[Numbers], list[Numbers | Labels], list[Numbers]]:
         """The responses, traits and covariates. Those that cannot be used are left out, and added to `problems`."""
 
-        def loaded(load: Callable[[str], Iterable[V]], names: Iterable[str]) -> list[V]:
+        def loaded[V](load: Callable[[str], Iterable[V]], names: Iterable[str]) -> list[V]:
             found: list[V] = []
             for name in names:
                 try:

@@ -128,7 +128,7 @@ def _limits(tests: pd.DataFrame, trees: pd.DataFrame, traits: Sequence[Numbers |
     yield from on_few_observations(tests)
     for trait in (each for each in traits if isinstance(each, Numbers)):
         known = trait.values[~np.isnan(trait.values)]
-        n_same = np.unique(known, return_counts=True)[1].max()
+        n_same = int(np.unique(known, return_counts=True)[1].max())
         if len(known) - n_same < min(n_same, _FEWEST_OFF_THE_MODE):
             yield (
                 f"{trait.name} is the same in {n_same:,} of {len(known):,} genomes, so its tests rest on the other "

@@ -102,7 +102,7 @@ def _rows_of(names: Sequence[str], kind: str, samples: Samples, path: str) -> li
         strains = (by_binomial[words][0] for words in binomials if len(by_binomial[words]) == 1)
         return next(exact, next(strains, -1))
 
-    return list(map(find, samples.cells("organism"), samples.cells("species")))
+    return list(map(find, samples.cells("organism"), samples.cells("species"), strict=True))
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -87,7 +87,7 @@ def judge(values: Floats, levels: Sequence[Level], least_spread: float) -> Verdi
             continue
         _, firsts, peers = np.unique(level.peers[members], return_index=True, return_inverse=True)
         of_peers = group_medians(values[members], peers, len(firsts))
-        spreads = group_spreads(of_peers, level.clades[members[firsts]], level.clades.max() + 1)
+        spreads = group_spreads(of_peers, level.clades[members[firsts]], int(level.clades.max()) + 1)
         rows = np.flatnonzero(is_waiting & (spreads.n[level.clades] >= FEWEST_PEERS))
         medians = spreads.medians[clades := level.clades[rows]]
         floors = np.maximum(LEAST_RELATIVE_SPREAD * np.abs(medians), least_spread or np.finfo(float).eps)
@@ -153,7 +153,7 @@ class FindUnusual(PartStage):
         ways[""] = levels_of(lineages, list(map(labels, clade_columns)))
         levels = [ways[self.clade_of.get(name, "")] for name in names]
         values = [to_numpy(profiles[name]).astype(np.float64) for name in names]
-        verdicts = list(map(judge, values, levels, self.least_spreads.values()))
+        verdicts = list(map(judge, values, levels, self.least_spreads.values(), strict=True))
         q, records = unusual_q(verdicts), []
         for row, number in np.argwhere(q.T >= 0).tolist():
             found = verdicts[number]

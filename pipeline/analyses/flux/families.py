@@ -73,7 +73,7 @@ class Proteomes:
     stored: Mapping[str, pa.RecordBatch]  # a genome without a usable gene is not here
 
     @classmethod
-    def read(cls, inputs: Snapshot, genomes: Sequence[str]) -> "Proteomes":
+    def read(cls, inputs: Snapshot, genomes: Sequence[str]) -> Proteomes:
         return cls(genomes, inputs.by_genome(GENES.name, ["gene_id", "product", "protein", "genetic_code"], genomes))
 
     @cached_property

@@ -111,7 +111,7 @@ class Contigs:
     is_circular: Mask
 
     @classmethod
-    def of(cls, rows: pa.RecordBatch) -> "Contigs":
+    def of(cls, rows: pa.RecordBatch) -> Contigs:
         firsts, pieces = np.flatnonzero(to_numpy(rows["start"]) == 1), to_spans(rows["bases"])
         sequences = Spans.from_offsets(pieces.data, np.append(pieces.starts[firsts], pieces.ends[-1]))
         return cls(to_spans(rows["contig"])[firsts], sequences, to_numpy(rows["is_circular"])[firsts] > 0)

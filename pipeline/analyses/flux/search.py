@@ -121,7 +121,7 @@ class SearchGenomes(PartStage):
 
 
 def _aligned_core(core: Ints, lengths: Ints, n_sites: int) -> Ints:
-    n_kept = min(len(core), int(len(core) * n_sites / max(3 * lengths[core].sum(), 1)) + 1)
+    n_kept = min(len(core), int(len(core) * n_sites / max(3 * int(lengths[core].sum()), 1)) + 1)
     return core[np.arange(n_kept) * len(core) // max(n_kept, 1)]
 
 

@@ -44,7 +44,7 @@ class _Hits(Columns):
     type_rank: Ints
 
     @classmethod
-    def of(cls, rows: pa.RecordBatch | pa.Table) -> "_Hits":
+    def of(cls, rows: pa.RecordBatch | pa.Table) -> _Hits:
         def column(name: str, kind: object) -> Any:
             return (
                 to_spans(rows[name]) if kind is Spans else to_numpy(rows[name]).astype(int if kind is Ints else float)

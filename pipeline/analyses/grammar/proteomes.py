@@ -114,7 +114,10 @@ class ReadProteome(GenomeStage[Genome]):
         yield rows
         yield _term_rows(genome, named)
 
-        totals = {"n_proteins": is_kept.sum(), "n_residues": own.sequences.lengths[by_id[is_kept]].sum()}
+        totals: dict[str, object] = {
+            "n_proteins": is_kept.sum(),
+            "n_residues": own.sequences.lengths[by_id[is_kept]].sum(),
+        }
         if genome.source is Format.DOMAINS:
             totals = {f"n_{what}": _whole(genome.metadata, f"total_{what}") for what in ("proteins", "residues")}
         yield INPUTS.rows(
@@ -163,10 +166,10 @@ def _genes_and_lengths(genome: Genome, hits: DomainHits, ids: Spans, places: Int
 
 def _rows_among(ids: Spans, *columns: Spans) -> Ints:
     """Where each id stands in any of the columns, or -1. If none does as it is written, accessions are compared."""
-    rows: Ints = np.max([ids.rows_in(each) for each in columns], axis=0)
+    rows: Ints = np.maximum.reduce([ids.rows_in(each) for each in columns], axis=0)
     if len(ids) and any(map(len, columns)) and (rows < 0).all():
         accessions = _accessions(ids)
-        rows = np.max([accessions.rows_in(_unshared(_accessions(each))) for each in columns], axis=0)
+        rows = np.maximum.reduce([accessions.rows_in(_unshared(_accessions(each))) for each in columns], axis=0)
     return rows
 
 
@@ -199,7 +202,7 @@ def _told_apart(ids: Spans) -> Spans:
     """Genes may share an id, and are still different proteins."""
     is_again = ids.first_equal() != np.arange(len(ids))
     numbers = (np.flatnonzero(is_again) + 1).tolist()
-    return ids.put(is_again, map("{}#{}".format, ids[is_again].to_list(), numbers)) if numbers else ids
+    return ids.put(is_again, map("{}#{}".format, ids[is_again].to_list(), numbers, strict=True)) if numbers else ids
 
 
 def _hit_rows(hits: DomainHits, proteins: Ints, is_counted: Mask) -> Rows:
@@ -238,7 +241,9 @@ def _term_rows(genome: Genome, ids: Spans) -> Rows:
     (proteins, terms), source = GO_TERMS.columns_of(genome.extras.get(GO_TERMS.name)), "table"
     if len(proteins) and len(genome.cds) and not genome.domain_hits:
         cds = genome.cds[genome.genes]
-        rows = np.max([proteins.rows_in(each) for each in (cds.ids, cds.locus_tags, cds.protein_ids)], axis=0)
+        rows = np.maximum.reduce(
+            [proteins.rows_in(each) for each in (cds.ids, cds.locus_tags, cds.protein_ids)], axis=0
+        )
         proteins = cds.ids.at(rows).otherwise(proteins)
     _refuse_if_of_others(genome, "table of GO terms", proteins, ids)
     rows = _rows_among(proteins, ids)

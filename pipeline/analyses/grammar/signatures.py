@@ -92,7 +92,7 @@ class _InnerBigrams:
     weights: "csr_array"  # with an entry, which may be 0, wherever the genome has the bigram
 
     @classmethod
-    def of(cls, bigrams: BigramMatrix) -> "_InnerBigrams":
+    def of(cls, bigrams: BigramMatrix) -> _InnerBigrams:
         """The weight is the bigram's term in the entropy: -c(ab) / D log2(c(ab) / c(a)), for D domains."""
         weights, start = bigrams.counts.astype(np.float64), bigrams.words.index(START)
         for low, high in pairwise(weights.indptr.tolist()):

@@ -52,7 +52,7 @@ def windows(dna: Dna, contigs: Ints, starts: Ints, ends: Ints, is_reverse: Seque
     firsts = dna.offsets[contigs]
     cut = dna.stretches(firsts + starts, firsts + ends, np.array(is_reverse, np.bool_))
     letters = (cut.data[start:end] for start, end in zip(cut.starts, cut.ends, strict=True))
-    return list(map(Window, contigs.tolist(), starts.tolist(), is_reverse, letters))
+    return list(map(Window, contigs.tolist(), starts.tolist(), is_reverse, letters, strict=True))
 
 
 def seeded_loci(dna: Dna, molecules: Sequence[str], within: Parts | None = None) -> list[Locus]:
@@ -64,7 +64,7 @@ def seeded_loci(dna: Dna, molecules: Sequence[str], within: Parts | None = None)
     contigs = np.searchsorted(dna.offsets, starts, "right") - 1
     firsts = dna.offsets[contigs]
     around = windows(dna, contigs, starts - firsts - _FLANK, ends - firsts + _FLANK, (tracks >= len(PROFILES)).tolist())
-    return list(map(_locus, around, clusters, firsts.tolist()))
+    return list(map(_locus, around, clusters, firsts.tolist(), strict=True))
 
 
 def chain_along(letters: Bytes, profile: Profile) -> Matches:

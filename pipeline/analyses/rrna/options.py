@@ -108,7 +108,7 @@ def _word_or_number(name: str, value: Any, words: Collection[str], least: float,
         return str(value).lower()
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not least <= number <= most:
         raise RefusedError(f"{name} must be {', '.join(words)}, or a number from {least} to {most}; not {value!r}.")

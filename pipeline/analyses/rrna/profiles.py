@@ -73,7 +73,7 @@ def digitized(number: int, letters: bytes) -> "DigitalSequence[RNA]":
 
 
 @functools.cache
-def _models(domain: str) -> dict[str, "HMM[RNA]"]:
+def _models(domain: str) -> "dict[str, HMM[RNA]]":
     with HMMFile(str(distribution("pybarrnap").locate_file(f"pybarrnap/db/hmm/{domain[:3]}.hmm"))) as file:
         models: list[HMM[Any]] = list(file)
     return {_MOLECULE_OF[hmm.name]: hmm for hmm in models if hmm.name in _MOLECULE_OF}

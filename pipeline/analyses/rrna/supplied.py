@@ -162,7 +162,7 @@ def holds_rrna_genes(path: str) -> bool:
     try:
         with open_content(path, only_start=True) as content:
             opening = content.read(_OPENING_BYTES)
-    except (InputError, OSError):
+    except InputError, OSError:
         return False
     if b"# STOCKHOLM" in opening[:100]:
         return True

@@ -28,7 +28,7 @@ class Named:
     folder: str  # where the command was run, and its modules are looked for
 
     @classmethod
-    def parse(cls, text: str) -> "Named":
+    def parse(cls, text: str) -> Named:
         source, _, function = text.rpartition(":")
         if not source or not function.isidentifier():
             raise MetricError(f"the metric {text!r} must be written as module:function or file.py:function")

@@ -136,7 +136,7 @@ class BatchJobs(Cluster):
                 f"{counted(self._n_false_starts, 'job')} ended before a worker started. {self._last_words()}"
             )
 
-    def _turn_away(self, future: "Future[Commit | str]", why: str) -> None:
+    def _turn_away(self, future: Future[Commit | str], why: str) -> None:
         """One node in hundreds may have lost a mount. Its job is cancelled, and so replaced."""
         (holders,) = self.client.who_has([future]).values()
         self._counted_at = -math.inf
@@ -158,7 +158,7 @@ class BatchJobs(Cluster):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
         try:
             lines = subprocess.check_output(command, env=environment, text=True, stderr=subprocess.DEVNULL, timeout=30)
-        except (OSError, subprocess.SubprocessError):
+        except OSError, subprocess.SubprocessError:
             return None
         return {id: state for id, _, state in (line.strip().partition(" ") for line in lines.splitlines())}
 

@@ -14,7 +14,7 @@ from distributed import Client, Future, KilledWorker
 
 from regnum.pipeline.engine import interrupts
 from regnum.pipeline.engine.clusters.vetting import Expectation, portable_runner
-from regnum.pipeline.engine.executors import T
+from regnum.pipeline.engine.executors import Task
 from regnum.pipeline.engine.progress import Progress
 from regnum.pipeline.engine.resources import Resources, Work
 from regnum.storage.errors import RefusedError, RunError
@@ -65,7 +65,7 @@ class Cluster:
                 f"{counted(len(unfit), 'worker')} of {len(answers):,} cannot do this run:{listing(unfit, 3)}"
             )
 
-    def run(self, queue: deque[T]) -> Iterator[list[tuple[T, Commit | None]]]:
+    def run[T: Task](self, queue: deque[T]) -> Iterator[list[tuple[T, Commit | None]]]:
         running: dict[Future[Commit | str], T] = {}
         finished: queues.SimpleQueue[Future[Commit | str]] = queues.SimpleQueue()
         runner, expectation = portable_runner(), self._expectation and cloudpickle.dumps(self._expectation)
@@ -86,7 +86,7 @@ class Cluster:
             for future in running:
                 future.release()  # unlike cancelling, this does not wait for the scheduler
 
-    def _receipt(self, future: "Future[Commit | str]") -> Commit | None:
+    def _receipt(self, future: Future[Commit | str]) -> Commit | None:
         """If its worker is lost before the receipt is fetched, Dask runs the task again."""
         while not future.cancelled():
             try:
@@ -132,7 +132,7 @@ class Cluster:
     def _wait_seconds(self) -> float:
         return self._resources.worker_wait or self.usual_wait
 
-    def _turn_away(self, future: "Future[Commit | str]", why: str) -> None:
+    def _turn_away(self, future: Future[Commit | str], why: str) -> None:
         """The worker of this future is unfit. If this returns, the task is given to another."""
         raise RunError(f"a worker that joined later cannot do this run: {why}")
 

@@ -22,7 +22,7 @@ class Expectation:
     inputs: tuple[str, ...]
 
     @classmethod
-    def of(cls, folder: Folder, staging: str, paths: Iterable[str]) -> "Expectation":
+    def of(cls, folder: Folder, staging: str, paths: Iterable[str]) -> Expectation:
         """A file from each of up to 64 folders stands for the inputs. Any that the driver cannot see is passed over."""
         one_each = sorted({os.path.dirname(path): path for path in paths}.values())
         sample = map(source_at, one_each[:: len(one_each) // _MOST_INPUTS + 1])

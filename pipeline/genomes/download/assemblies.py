@@ -30,7 +30,7 @@ class Fetcher:
 
     def fetch_all(
         self, assemblies: Sequence[ListedAssembly], connections: int
-    ) -> Generator[tuple[ListedAssembly, Outcome], None, None]:
+    ) -> Generator[tuple[ListedAssembly, Outcome]]:
         """Each assembly as it ends, with the files to publish: none if all are in place."""
         # Unlike an executor's, these threads are not waited for, so a silent server does not hold up Ctrl-C.
         with multiprocessing.pool.ThreadPool(connections) as pool:

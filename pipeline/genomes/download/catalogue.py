@@ -37,7 +37,7 @@ class ListedAssembly:
     ftp_path: str
 
     @classmethod
-    def from_row(cls, row: dict[str, str]) -> "ListedAssembly":
+    def from_row(cls, row: dict[str, str]) -> ListedAssembly:
         return cls(
             accession=row[ACCESSION],
             organism=row.get("organism_name", ""),

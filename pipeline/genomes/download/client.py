@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -21,8 +21,6 @@ TIMEOUT_SECONDS = (30, 120)  # to connect, and between two bytes
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 30.0
 MAX_RETRY_AFTER_SECONDS = 900
-
-T = TypeVar("T")
 
 
 class TransferError(RunError):
@@ -83,7 +81,7 @@ class Client:
         if self._closed.wait(seconds):
             raise RunError("the download was stopped.")
 
-    def retrying(self, attempt: Callable[[], T]) -> T:
+    def retrying[T](self, attempt: Callable[[], T]) -> T:
         backoff = FIRST_WAIT_SECONDS
         for _ in range(self._retries):
             with suppress(TransientError):
@@ -169,7 +167,7 @@ def _is_loopback(url: str) -> bool:
 def _retry_after(reply: requests.Response) -> float:
     try:
         return urllib3.Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
-    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+    except urllib3.exceptions.InvalidHeader, ValueError, OverflowError:
         return 0
 
 

@@ -35,7 +35,9 @@ def test_rates_are_biopythons(share, code):
     )
     # Biopython also counts the ways through a stop, so the codons that could have one are left out.
     pairs = [
-        (one, other) for one, other in pairs if "T" not in one[0] + other[0] or sum(map(str.__ne__, one, other)) < 2
+        (one, other)
+        for one, other in pairs
+        if "T" not in one[0] + other[0] or sum(map(str.__ne__, one, other, strict=True)) < 2
     ]
     gene, other = (FLANK + "".join(codons) + FLANK for codons in zip(*pairs, strict=True))
     found = compare([gene, other], [other, gene], code)

@@ -23,7 +23,7 @@ def test_the_edges_are_as_long_as_those_of_scipys_tree(rows, min_shared_sites):
             graph[one, other] = 1 + divergence(rows[one], rows[other])  # to scipy, 0 is no edge
     expected = sorted(length - 1 for length in minimum_spanning_tree(graph).data if length > 1)
     firsts, seconds = nearest_pairs(rows, min_shared_sites)
-    assert sorted(map(divergence, rows[firsts], rows[seconds])) == pytest.approx(expected)
+    assert sorted(map(divergence, rows[firsts], rows[seconds], strict=True)) == pytest.approx(expected)
 
 
 def test_ties_do_not_go_by_the_order_of_the_rows():

@@ -24,7 +24,9 @@ def genes_with_spread(spread, random, n_genes=2000):
     firsts = random.binomial(totals, 1 / (1 + np.exp(random.normal(0, spread, (n_genes, 9)))))
     counts = np.stack([firsts, totals - firsts], axis=2).reshape(n_genes, 18).tolist()
     codons = list(itertools.chain(*PAIRS.values()))
-    return fasta({f"x{n}": f"ATG{''.join(map(str.__mul__, codons, row))}TAA" for n, row in enumerate(counts)})
+    return fasta(
+        {f"x{n}": f"ATG{''.join(map(str.__mul__, codons, row, strict=True))}TAA" for n, row in enumerate(counts)}
+    )
 
 
 @pytest.fixture(scope="module")
