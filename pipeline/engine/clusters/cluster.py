@@ -13,6 +13,7 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker
 
 from regnum.pipeline.engine import interrupts
+from regnum.pipeline.engine.clusters.openssl import portable_mend
 from regnum.pipeline.engine.clusters.vetting import Expectation, portable_runner
 from regnum.pipeline.engine.executors import Task
 from regnum.pipeline.engine.progress import Progress
@@ -36,6 +37,9 @@ class Cluster:
         self._workers: Mapping[str, Mapping[str, Any]] = {}  # what the scheduler says of each, by address
         self._counted_at, self._last_seen = -math.inf, time.monotonic()
         self._expectation: Expectation | None = None
+        if client.scheduler and str(client.scheduler.address).startswith("tls://"):
+            portable_mend()()
+            client.run_on_scheduler(portable_mend())
 
     @property
     def n_workers(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from regnum.pipeline.engine.clusters.openssl import portable_mend
 from regnum.pipeline.engine.subjects import source_at
 from regnum.pipeline.engine.version import build
 from regnum.storage.errors import RegnumError
@@ -58,9 +59,12 @@ def portable_runner() -> Callable[[bytes | None, bytes | None], Any]:
     too different to load them. The scheduler then needs no regnum either.
     """
 
+    mend_openssl = portable_mend()
+
     def run(expectation: bytes | None, task: bytes | None) -> Any:
         import pickle
 
+        mend_openssl()
         try:
             shortcoming = expectation and pickle.loads(expectation).shortcoming()
         except (ImportError, AttributeError) as error:

@@ -54,7 +54,9 @@ def test_what_was_claimed_and_never_finished_is_compiled_in_the_end(start):
 
 
 def test_an_interrupt_ends_the_helpers(start):
-    with start(within="print(helpers[0].pid, flush=True); input()") as script:
+    with start(
+        within="print(helpers[0].pid, flush=True); import time; [time.sleep(0.1) for _ in range(600)]"
+    ) as script:
         script.stdout.readline()
         helper = psutil.Process(int(script.stdout.readline()))
         script.send_signal(signal.SIGINT)
