@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from regnum.pipeline.engine.clusters.openssl import portable_mend
 from regnum.pipeline.engine.compiling import compile_kernels
 from regnum.pipeline.engine.executors import Executor, InProcess
 from regnum.pipeline.engine.progress import Progress
@@ -46,6 +47,7 @@ class Workplace(ExitStack):
         return cluster
 
     def _opened(self, n_workers: int) -> "AbstractContextManager[Cluster]":
+        portable_mend()()  # first, or a scheduler in this process may lose workers as they join
         if self.resources.jobqueue:
             from regnum.pipeline.engine.clusters.batch import batch_jobs
 

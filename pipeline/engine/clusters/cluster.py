@@ -38,7 +38,6 @@ class Cluster:
         self._counted_at, self._last_seen = -math.inf, time.monotonic()
         self._expectation: Expectation | None = None
         if client.scheduler and str(client.scheduler.address).startswith("tls://"):
-            portable_mend()()
             client.run_on_scheduler(portable_mend())
 
     @property

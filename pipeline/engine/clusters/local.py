@@ -17,6 +17,7 @@ from distributed import Client, LocalCluster
 
 from regnum.pipeline.engine.clusters.cluster import Cluster
 from regnum.pipeline.engine.clusters.keys import temporary_security
+from regnum.pipeline.engine.clusters.openssl import portable_mend
 from regnum.pipeline.engine.clusters.settings import (
     HTTP_ADDRESS,
     SCHEDULER_SETTINGS,
@@ -74,6 +75,7 @@ def local_client(n_workers: int, memory: int) -> Iterator[Client]:
             )
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
+        client.run(portable_mend())
         client.run(gc.set_threshold, _OBJECTS_PER_COLLECTION)
         stack.enter_context(_sharing(memory, cluster))
         yield client
