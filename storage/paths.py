@@ -119,7 +119,7 @@ def open_file(path: str, block_bytes: int = BLOCK_BYTES) -> BinaryIO:
     if not is_url(path):
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe that nobody writes to would never open
         os.set_blocking(descriptor, True)
-        return open(descriptor, "rb")
+        return open(descriptor, "rb", buffering=8192)  # most files are first only looked into
     with _denied_alone(path):
         return objects.open_object(_normal(path), block_bytes)
 

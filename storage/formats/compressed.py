@@ -39,7 +39,7 @@ def _open_both(path: str, only_start: bool = False) -> Iterator[tuple[BinaryIO, 
     try:
         with (
             open_raw(path, only_start=only_start) as raw,
-            xopen(_SmallReads(raw) if only_start else raw, "rb", compresslevel=None, threads=0) as content,
+            xopen(_SmallReads(raw, 4096) if only_start else raw, "rb", compresslevel=None, threads=0) as content,
         ):
             yield raw, content
     except RegnumError, MemoryError:
@@ -52,6 +52,14 @@ def _open_both(path: str, only_start: bool = False) -> Iterator[tuple[BinaryIO, 
             fault = "is cut short" if isinstance(error, EOFError) else f"is corrupt ({error})"
             problem = f"the compressed file {fault}. Download or copy it again."
         raise InputError(path, problem) from None
+
+
+def read_no_further(content: Any, n_bytes: int) -> bytes:
+    """So many bytes, unless the file ends. `read` would unpack 128 kB to fill its buffer."""
+    start = b""
+    while len(start) < n_bytes and (more := content.read1(n_bytes - len(start))):
+        start += more
+    return start
 
 
 def read_content(path: str, limit: int | None = None) -> Bytes:

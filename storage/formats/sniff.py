@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from regnum.storage.errors import InputError
-from regnum.storage.formats.compressed import Stream, open_content
+from regnum.storage.formats.compressed import Stream, open_content, read_no_further
 
 
 class Format(Enum):
@@ -53,7 +53,7 @@ def sniff(path: str, *, named_cds: bool = False) -> Format:
     opening = b""
     with open_content(path, only_start=True) as content:
         for size in _LOOKS:
-            opening += content.read(size - len(opening))
+            opening += read_no_further(content, size - len(opening))
             if found := _judge(opening, len(opening) < size, named_cds, must_decide=size == _LOOKS[-1]):
                 return found
     raise unrecognised(path, opening, "FASTA, GenBank, EMBL, GFF3 or GTF")
