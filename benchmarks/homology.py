@@ -71,14 +71,14 @@ print(json.dumps(vars(Bench(pathlib.Path(), int(sys.argv[1])).median(sys.argv[2:
 
 class _Clade(NamedTuple):
     folder: Path
-    proteins: pd.Series[str]  # by name
+    proteins: "pd.Series[str]"  # by name
 
     @classmethod
     def read(cls, folder: Path) -> _Clade:
         lines = (folder / "proteins.faa").read_text().replace(">", "").split()
         return cls(folder, pd.Series(lines[1::2], lines[::2]))
 
-    def write(self, name: str, proteins: pd.Series[str]) -> Path:
+    def write(self, name: str, proteins: "pd.Series[str]") -> Path:
         (path := self.folder / name).write_text("".join(f">{key}\n{protein}\n" for key, protein in proteins.items()))
         return path
 

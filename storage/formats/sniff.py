@@ -74,7 +74,7 @@ def survey_gff(path: str, fasta: str | None = None) -> GffSurvey:
             return GffSurvey(has_dna=True, names_fasta=False)
         if fasta:
             with open_content(fasta, only_start=True) as content:
-                header = re.search(rb">\s*(\S+)", content.read(4096))
+                header = re.search(rb">\s*(\S+)", read_no_further(content, 4096))
             row_start = b"\n%s\t" % header[1] if header else b""
         for block in Stream(path).blocks():
             text = b"\n" + block.tobytes()
@@ -91,7 +91,7 @@ def gff_has_cds(path: str) -> bool:
     try:
         sniff(path)
         with open_content(path, only_start=True) as content:
-            if _CDS_ROW.search(content.read(_LOOKS[1])):
+            if _CDS_ROW.search(read_no_further(content, _LOOKS[1])):
                 return True
         return any(_CDS_ROW.search(block.data) for block in Stream(path).blocks())
     except InputError:

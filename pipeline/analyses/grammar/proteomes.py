@@ -166,10 +166,10 @@ def _genes_and_lengths(genome: Genome, hits: DomainHits, ids: Spans, places: Int
 
 def _rows_among(ids: Spans, *columns: Spans) -> Ints:
     """Where each id stands in any of the columns, or -1. If none does as it is written, accessions are compared."""
-    rows: Ints = np.maximum.reduce([ids.rows_in(each) for each in columns], axis=0)
+    rows: Ints = np.maximum.reduce([ids.rows_in(each) for each in columns])
     if len(ids) and any(map(len, columns)) and (rows < 0).all():
         accessions = _accessions(ids)
-        rows = np.maximum.reduce([accessions.rows_in(_unshared(_accessions(each))) for each in columns], axis=0)
+        rows = np.maximum.reduce([accessions.rows_in(_unshared(_accessions(each))) for each in columns])
     return rows
 
 
@@ -241,9 +241,7 @@ def _term_rows(genome: Genome, ids: Spans) -> Rows:
     (proteins, terms), source = GO_TERMS.columns_of(genome.extras.get(GO_TERMS.name)), "table"
     if len(proteins) and len(genome.cds) and not genome.domain_hits:
         cds = genome.cds[genome.genes]
-        rows = np.maximum.reduce(
-            [proteins.rows_in(each) for each in (cds.ids, cds.locus_tags, cds.protein_ids)], axis=0
-        )
+        rows = np.maximum.reduce([proteins.rows_in(each) for each in (cds.ids, cds.locus_tags, cds.protein_ids)])
         proteins = cds.ids.at(rows).otherwise(proteins)
     _refuse_if_of_others(genome, "table of GO terms", proteins, ids)
     rows = _rows_among(proteins, ids)

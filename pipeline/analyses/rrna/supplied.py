@@ -27,7 +27,7 @@ from regnum.pipeline.genomes.groups import as_names_of_groups, telling_rank
 from regnum.pipeline.genomes.matching import match_labels_of
 from regnum.storage.errors import InputError
 from regnum.storage.formats.coded import read_coded
-from regnum.storage.formats.compressed import open_content
+from regnum.storage.formats.compressed import open_content, read_no_further
 from regnum.storage.formats.dna import Dna
 from regnum.storage.formats.gtdb import RANKS, parse_lineage
 from regnum.storage.formats.rna import Holding, read_rna_fasta, read_structural_alignment, what_rna_file_holds
@@ -161,7 +161,7 @@ def holds_rrna_genes(path: str) -> bool:
         return False
     try:
         with open_content(path, only_start=True) as content:
-            opening = content.read(_OPENING_BYTES)
+            opening = read_no_further(content, _OPENING_BYTES)
     except InputError, OSError:
         return False
     if b"# STOCKHOLM" in opening[:100]:
